@@ -1,0 +1,76 @@
+version: "2"
+run:
+  timeout: 20m
+  allow-serial-runners: true
+linters:
+  default: standard
+  enable: [bodyclose, copyloopvar, depguard, errorlint, misspell, nilerr, nolintlint, unconvert, unparam, usestdlibvars]
+  exclusions:
+    presets: [std-error-handling]
+  settings:
+    depguard:
+      rules:
+        shipped:
+          files: ["!$test", "!**/internal/testbed/**", "!**/internal/dev/**", "!**/*test/**"]
+          deny:
+            - {pkg: github.com/vks-airlock/vks-airlock/internal/testbed, desc: test support stays out of the binary}
+            - {pkg: carvel.dev/imgpkg/pkg/imgpkg/bundle, desc: brings in cloud SDKs and cannot be cancelled}
+            - {pkg: carvel.dev/imgpkg/pkg/imgpkg/registry, desc: brings in cloud SDKs and cannot be cancelled}
+            - {pkg: carvel.dev/imgpkg/pkg/imgpkg/v1, desc: brings in cloud SDKs and cannot be cancelled}
+        mirror:
+          files: ["${base-path}/mirror/**", "!$test"]
+          deny:
+            - {pkg: github.com/vks-airlock/vks-airlock/upgrade, desc: &oneway "imports run one way; see docs/architecture.md"}
+        upgrade:
+          files: ["${base-path}/upgrade/**", "!$test"]
+          deny:
+            - {pkg: github.com/vks-airlock/vks-airlock/mirror, desc: *oneway}
+        verify:
+          files: ["${base-path}/verify/**", "!$test"]
+          deny:
+            - {pkg: github.com/vks-airlock/vks-airlock/mirror, desc: *oneway}
+            - {pkg: github.com/vks-airlock/vks-airlock/upgrade, desc: *oneway}
+            - {pkg: github.com/vks-airlock/vks-airlock/harbor, desc: *oneway}
+        harbor:
+          files: ["${base-path}/harbor/**", "!$test"]
+          deny:
+            - {pkg: github.com/vks-airlock/vks-airlock/mirror, desc: *oneway}
+            - {pkg: github.com/vks-airlock/vks-airlock/upgrade, desc: *oneway}
+            - {pkg: github.com/vks-airlock/vks-airlock/verify, desc: *oneway}
+        bundle:
+          files: ["${base-path}/bundle/**", "!$test"]
+          deny:
+            - {pkg: github.com/vks-airlock/vks-airlock/mirror, desc: *oneway}
+            - {pkg: github.com/vks-airlock/vks-airlock/upgrade, desc: *oneway}
+            - {pkg: github.com/vks-airlock/vks-airlock/verify, desc: *oneway}
+            - {pkg: github.com/vks-airlock/vks-airlock/harbor, desc: *oneway}
+            - {pkg: github.com/vks-airlock/vks-airlock/catalog, desc: *oneway}
+            - {pkg: github.com/vks-airlock/vks-airlock/report, desc: *oneway}
+        catalog:
+          files: ["${base-path}/catalog/**", "!$test"]
+          deny:
+            - {pkg: github.com/vks-airlock/vks-airlock/mirror, desc: *oneway}
+            - {pkg: github.com/vks-airlock/vks-airlock/upgrade, desc: *oneway}
+            - {pkg: github.com/vks-airlock/vks-airlock/verify, desc: *oneway}
+            - {pkg: github.com/vks-airlock/vks-airlock/harbor, desc: *oneway}
+            - {pkg: github.com/vks-airlock/vks-airlock/bundle, desc: *oneway}
+            - {pkg: github.com/vks-airlock/vks-airlock/report, desc: *oneway}
+        report:
+          files: ["${base-path}/report/**", "!$test"]
+          deny:
+            - {pkg: github.com/vks-airlock/vks-airlock/mirror, desc: *oneway}
+            - {pkg: github.com/vks-airlock/vks-airlock/upgrade, desc: *oneway}
+            - {pkg: github.com/vks-airlock/vks-airlock/verify, desc: *oneway}
+            - {pkg: github.com/vks-airlock/vks-airlock/harbor, desc: *oneway}
+            - {pkg: github.com/vks-airlock/vks-airlock/bundle, desc: *oneway}
+            - {pkg: github.com/vks-airlock/vks-airlock/catalog, desc: *oneway}
+        internal:
+          files: ["${base-path}/internal/**", "!$test", "!**/internal/testbed/**", "!**/internal/dev/**"]
+          deny:
+            - {pkg: github.com/vks-airlock/vks-airlock/mirror, desc: *oneway}
+            - {pkg: github.com/vks-airlock/vks-airlock/upgrade, desc: *oneway}
+            - {pkg: github.com/vks-airlock/vks-airlock/verify, desc: *oneway}
+            - {pkg: github.com/vks-airlock/vks-airlock/harbor, desc: *oneway}
+            - {pkg: github.com/vks-airlock/vks-airlock/bundle, desc: *oneway}
+            - {pkg: github.com/vks-airlock/vks-airlock/catalog, desc: *oneway}
+            - {pkg: github.com/vks-airlock/vks-airlock/report, desc: *oneway}

@@ -1,0 +1,99 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"golang.org/x/term"
+
+	"github.com/vks-airlock/vks-airlock/internal/problem"
+	"github.com/vks-airlock/vks-airlock/internal/safetext"
+	"github.com/vks-airlock/vks-airlock/report"
+)
+
+// app is one run of the program: its streams, and the flags that every command has.
+type app struct {
+	stdin          io.Reader
+	stdout, stderr io.Writer
+	environ        []string
+
+	catalogFiles []string
+	debug        bool
+
+	exitCode int
+}
+
+func (a *app) run(ctx context.Context, args []string) int {
+	root := a.rootCommand()
+	root.SetArgs(args)
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return a.exitCode
+	}
+	// Commands that judge report their own errors, so what arrives here is bad usage or a bad file.
+	r := &report.Report{Command: commandName(cmd), Error: describeError(ctx, err, report.BadInput)}
+	a.printError(r.Error)
+	if asksForJSON(args) {
+		_ = r.WriteJSON(a.stdout) // The exit code already says that the run failed.
+	}
+	return r.ExitCode()
+}
+
+// asksForJSON reads the raw arguments, because parsing may have stopped before it reached the flag.
+func asksForJSON(args []string) bool {
+	for i, arg := range args {
+		if slices.Contains([]string{"-ojson", "-o=json", "--output=json"}, arg) ||
+			arg == "json" && i > 0 && (args[i-1] == "-o" || args[i-1] == "--output") {
+			return true
+		}
+	}
+	return false
+}
+
+func describeError(ctx context.Context, err error, otherwise report.ErrorKind) *report.Error {
+	described := &report.Error{Kind: otherwise, Message: err.Error(), Next: problem.Next(err)}
+	switch {
+	case ctx.Err() != nil:
+		return &report.Error{Kind: report.Interrupted, Message: "interrupted", Next: "run the same command again to continue"}
+	case problem.IsInput(err):
+		described.Kind = report.BadInput
+	}
+	return described
+}
+
+func (a *app) printError(e *report.Error) {
+	fmt.Fprintln(a.stderr, "Error:", safetext.Line(e.Message))
+	if e.Next != "" {
+		fmt.Fprintln(a.stderr, "Next: ", safetext.Line(e.Next))
+	}
+}
+
+// debugLog is where --debug sends requests, or nil.
+func (a *app) debugLog() io.Writer {
+	if a.debug {
+		return a.stderr
+	}
+	return nil
+}
+
+func (a *app) getenv(name string) string {
+	for _, entry := range slices.Backward(a.environ) {
+		if value, ok := strings.CutPrefix(entry, name+"="); ok {
+			return value
+		}
+	}
+	return ""
+}
+
+func (a *app) useColor() bool {
+	return isTerminal(a.stdout) && a.getenv("NO_COLOR") == "" && a.getenv("TERM") != "dumb"
+}
+
+func isTerminal(stream any) bool {
+	file, ok := stream.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}

@@ -1,0 +1,103 @@
+// Package userfile reads the text files that users bring, however they were saved, and writes
+// files that never appear half-written.
+package userfile
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/vks-airlock/vks-airlock/internal/problem"
+)
+
+// Size limits, in bytes.
+const (
+	TextLimit     = 16 << 20 // YAML, PEM and waiver files
+	SnapshotLimit = 1 << 30
+)
+
+// Read returns the bytes of the file at path, as saved. Every error is an input error.
+func Read(path string, limit int64) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, unreadable(path, err)
+	}
+	defer file.Close()
+	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() && info.Size() > limit {
+		return nil, tooLarge(path, limit)
+	}
+	return ReadFrom(path, file, limit)
+}
+
+// ReadFrom is Read for a stream, such as standard input.
+func ReadFrom(name string, r io.Reader, limit int64) ([]byte, error) {
+	data, err := io.ReadAll(io.LimitReader(r, limit+1))
+	if err != nil {
+		return nil, unreadable(name, err)
+	}
+	if int64(len(data)) > limit {
+		return nil, tooLarge(name, limit)
+	}
+	return data, nil
+}
+
+// ReadText returns the file at path as UTF-8 with no byte-order mark. Line ends are kept.
+func ReadText(path string, limit int64) ([]byte, error) {
+	data, err := Read(path, limit)
+	if err != nil {
+		return nil, err
+	}
+	return Decode(path, data)
+}
+
+// Decode turns UTF-8 or UTF-16, with or without a byte-order mark, into UTF-8 without one.
+func Decode(name string, data []byte) ([]byte, error) {
+	text := bytes.TrimPrefix(data, utf8Mark)
+	if enc := Encoding(data); enc != encoding.Nop && enc != unicode.UTF8BOM {
+		var err error
+		if text, err = enc.NewDecoder().Bytes(data); err != nil || len(data)%2 != 0 {
+			return nil, problem.WithNext(problem.Input("%s is damaged UTF-16 text", name), "save the file again as UTF-8")
+		}
+	}
+	if bytes.IndexByte(text, 0) >= 0 {
+		return nil, problem.WithNext(problem.Input("%s is not a text file: it holds zero bytes", name),
+			"check that this is the right file, and that it was copied whole")
+	}
+	return text, nil
+}
+
+var utf8Mark = []byte{0xEF, 0xBB, 0xBF}
+
+// Encoding returns the encoding that data was saved in. Its encoder writes the same byte-order mark back.
+func Encoding(data []byte) encoding.Encoding {
+	switch {
+	case bytes.HasPrefix(data, utf8Mark):
+		return unicode.UTF8BOM
+	case bytes.HasPrefix(data, []byte{0xFF, 0xFE}):
+		return unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM)
+	case bytes.HasPrefix(data, []byte{0xFE, 0xFF}):
+		return unicode.UTF16(unicode.BigEndian, unicode.ExpectBOM)
+	case len(data) >= 4 && data[0] != 0 && data[1] == 0 && data[2] != 0 && data[3] == 0:
+		return unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
+	case len(data) >= 4 && data[0] == 0 && data[1] != 0 && data[2] == 0 && data[3] != 0:
+		return unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
+	}
+	return encoding.Nop
+}
+
+func unreadable(name string, err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	return problem.WithNext(problem.Input("reading %s: %w", name, err), "check the file's path and permissions")
+}
+
+func tooLarge(name string, limit int64) error {
+	return problem.WithNext(problem.Input("%s is larger than the limit of %d MiB for this kind of file", name, limit>>20),
+		"check that this is the right file")
+}

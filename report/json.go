@@ -1,0 +1,23 @@
+package report
+
+import (
+	"encoding/json"
+	"io"
+)
+
+const schemaVersion = 1
+
+// WriteJSON writes the report as one JSON document.
+func (r *Report) WriteJSON(w io.Writer) error {
+	document := struct {
+		SchemaVersion int    `json:"schemaVersion"`
+		Verdict       string `json:"verdict"`
+		ExitCode      int    `json:"exitCode"`
+		Report
+	}{schemaVersion, r.Verdict(), r.ExitCode(), *r}
+	document.Findings = append([]Finding{}, r.worstFirst()...)
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(document)
+}

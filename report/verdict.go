@@ -1,0 +1,63 @@
+package report
+
+import "slices"
+
+// ExitCode maps the report to the process's exit code: 130 if interrupted, else the first that applies of
+// 2 (bad input), 1 (no-go), 3 (could not tell), 4 (still rolling) and 0 (go).
+func (r *Report) ExitCode() int {
+	var stopped ErrorKind
+	if r.Error != nil {
+		stopped = r.Error.Kind
+	}
+	switch {
+	case stopped == Interrupted:
+		return 130
+	case stopped == BadInput:
+		return 2
+	case stopped == Unfinished, r.count(Fail) > 0, r.Strict && r.count(Warn) > 0:
+		return 1
+	case r.Error != nil, slices.ContainsFunc(r.Findings, undecided):
+		return 3
+	case r.count(Pending) > 0:
+		return 4
+	}
+	return 0
+}
+
+// undecided also holds for a status that was never set, which must not read as a pass.
+func undecided(f Finding) bool {
+	return !slices.Contains([]Status{Pass, Warn, Fail, Pending, Skip, Waived}, f.Status)
+}
+
+// Verdict names the exit code: "pass", "fail", "error", "unknown", "pending" or "interrupted".
+func (r *Report) Verdict() string {
+	return map[int]string{0: "pass", 1: "fail", 2: "error", 3: "unknown", 4: "pending", 130: "interrupted"}[r.ExitCode()]
+}
+
+func (r *Report) count(status Status) int {
+	n := 0
+	for _, f := range r.Findings {
+		if f.Status == status {
+			n++
+		}
+	}
+	return n
+}
+
+// Policy is how the operator wants findings to be weighed. The zero value takes them as they are.
+type Policy struct {
+	// Strict makes warnings count as failures.
+	Strict bool
+}
+
+// Apply weighs the report's findings. Call it once, on a finished report.
+func (p Policy) Apply(r *Report) {
+	r.Strict = p.Strict
+}
+
+// ExitCode is the exit code that findings would give under the policy. It changes none of them.
+func (p Policy) ExitCode(findings []Finding) int {
+	r := Report{Findings: slices.Clone(findings)}
+	p.Apply(&r)
+	return r.ExitCode()
+}
