@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/vks-airlock/vks-airlock/catalog"
 	"github.com/vks-airlock/vks-airlock/internal/problem"
 	"github.com/vks-airlock/vks-airlock/internal/safetext"
 	"github.com/vks-airlock/vks-airlock/report"
@@ -24,7 +25,8 @@ type app struct {
 	catalogFiles []string
 	debug        bool
 
-	exitCode int
+	loadedCatalog *catalog.Catalog
+	exitCode      int
 }
 
 func (a *app) run(ctx context.Context, args []string) int {
@@ -70,6 +72,15 @@ func (a *app) printError(e *report.Error) {
 	if e.Next != "" {
 		fmt.Fprintln(a.stderr, "Next: ", safetext.Line(e.Next))
 	}
+}
+
+// catalog returns the built-in catalog with the --catalog files added. It is loaded once.
+func (a *app) catalog() (*catalog.Catalog, error) {
+	var err error
+	if a.loadedCatalog == nil {
+		a.loadedCatalog, err = catalog.Load(a.catalogFiles...)
+	}
+	return a.loadedCatalog, err
 }
 
 // debugLog is where --debug sends requests, or nil.

@@ -27,6 +27,10 @@ func (a *app) rootCommand() *cobra.Command {
 	// Upgrades.
 
 	// Knowledge.
+	root.PersistentPreRunE = func(*cobra.Command, []string) error {
+		_, err := a.catalog()
+		return err
+	}
 
 	return root
 }

@@ -1,0 +1,82 @@
+// Package catalog holds what is known about VKS: how its service YAML reads, its releases, and the ways in
+// which its upgrades are known to stick. The facts are embedded data, each with its source and date.
+package catalog
+
+import (
+	"embed"
+	"slices"
+
+	"github.com/vks-airlock/vks-airlock/internal/userfile"
+)
+
+//go:embed data/*.yaml
+var builtIn embed.FS
+
+// Catalog is the built-in knowledge, with what the user's files add. It is safe for concurrent use.
+type Catalog struct {
+	releases       []Release // oldest first
+	clusterClasses map[Minor]string
+	depotPaths     []depotPath
+	issues         []Issue
+	checks         []Check
+	date           string
+}
+
+// Source says where facts come from.
+type Source struct {
+	// For names the fields that it backs. Empty means the whole entry.
+	For  []string `json:"for,omitempty"`
+	Name string   `json:"name"`
+	// Basis is "vendor", "field" (a public field or lab report) or "inferred".
+	Basis string `json:"basis"`
+	// Date is the day on which the fact was recorded, as YYYY-MM-DD.
+	Date string `json:"date"`
+}
+
+// Check describes one check ID.
+type Check struct {
+	ID      string `json:"id"`
+	Summary string `json:"summary"`
+	// Command runs the check.
+	Command string `json:"command"`
+}
+
+// Load returns the built-in catalog with files added in order. An entry replaces an earlier one with the
+// same version or ID. With no files it cannot fail.
+func Load(files ...string) (*Catalog, error) {
+	c := &Catalog{clusterClasses: map[Minor]string{}}
+	for _, name := range []string{"data/checks.yaml", "data/releases.yaml", "data/issues.yaml"} {
+		data, err := builtIn.ReadFile(name)
+		if err == nil {
+			err = c.add(name, data, "checks")
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	for _, path := range files {
+		data, err := userfile.Read(path, userfile.TextLimit)
+		if err == nil {
+			err = c.add(path, data)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return c, nil
+}
+
+// Date is the day of the newest fact, as YYYY-MM-DD.
+func (c *Catalog) Date() string { return c.date }
+
+// Checks lists every check of every command.
+func (c *Catalog) Checks() []Check { return slices.Clone(c.checks) }
+
+// CheckIDs lists the ID of every check of every command.
+func (c *Catalog) CheckIDs() []string {
+	ids := make([]string, len(c.checks))
+	for i, check := range c.checks {
+		ids[i] = check.ID
+	}
+	return ids
+}

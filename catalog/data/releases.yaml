@@ -1,0 +1,73 @@
+# A field that is left out is not known. A date is the day on which the fact was recorded here.
+releases:
+- versions: [3.1.0, 3.1.1, 3.2.0, 3.3.0, 3.3.1, 3.3.2, 3.3.3]
+  bundle: &oldPath projects.packages.broadcom.com/vsphere/iaas/tkg-service/{version}/tkg-service:{version}
+  sources:
+  - {for: [versions, bundle], name: "vmware/vsphere-supervisor, airgapped/", basis: vendor, date: &recorded 2026-12-25}
+- versions: [3.4.0, 3.4.1, 3.4.2]
+  lowestKubernetes: "1.29"
+  highestKubernetes: "1.33"
+  bundle: *oldPath
+  sources:
+  - {for: [versions, lowestKubernetes, highestKubernetes], name: &field public field and lab reports, basis: field, date: *recorded}
+  - {for: [bundle], name: the path of 3.3 and 3.5, basis: inferred, date: *recorded}
+- versions: [3.5.0, 3.5.1]
+  lowestKubernetes: "1.31"
+  highestKubernetes: "1.34"
+  upgradeFrom: ">=3.2.0"
+  supervisor: ">=1.30.0"
+  bundle: *oldPath
+  addons: projects.packages.broadcom.com/vsphere/supervisor/packages/2025.10.22/vks-standard-packages:3.5.0-20251022
+  sources:
+  - {for: [versions, upgradeFrom, supervisor, bundle], name: "the service YAML of 3.5.0; vmware/vsphere-supervisor, airgapped/", basis: vendor, date: *recorded}
+  - {for: [lowestKubernetes, highestKubernetes, addons], name: *field, basis: field, date: *recorded}
+- versions: [3.6.0, 3.6.1, 3.6.2, 3.6.3]
+  lowestKubernetes: "1.32"
+  highestKubernetes: "1.35"
+  upgradeFrom: ">=3.3.0"
+  supervisor: ">1.30.0"
+  bundle: &newPath projects.packages.broadcom.com/vsphere/iaas/vsphere-kubernetes-service/{version}/vsphere-kubernetes-service:{version}
+  addons: projects.packages.broadcom.com/vsphere/supervisor/vks-standard-packages/3.6.0-20260211/vks-standard-packages:3.6.0-20260211
+  sources:
+  - {for: [versions, upgradeFrom, supervisor, bundle, addons], name: "the service YAMLs of 3.6.0 and 3.6.1; vmware/vsphere-supervisor, airgapped/", basis: vendor, date: *recorded}
+  - {for: [lowestKubernetes, highestKubernetes], name: *field, basis: field, date: *recorded}
+- versions: [3.7.0, 3.7.1]
+  lowestKubernetes: "1.33"
+  highestKubernetes: "1.36"
+  upgradeFrom: ">=3.4.0"
+  supervisor: ">=1.32.0"
+  bundle: *newPath
+  addons: projects.packages.broadcom.com/vsphere/supervisor/vks-standard-packages/3.7.0-20260618/vks-addons:3.7.0-20260618
+  before:
+  - Retire every TanzuKubernetesCluster (label kubernetes.vmware.com/retire-tkc), since 3.7 drops that API.
+  sources:
+  - {for: [versions, lowestKubernetes, highestKubernetes, upgradeFrom, supervisor, addons, before], name: *field, basis: field, date: *recorded}
+  - &samePath {for: [bundle], name: the path of 3.6, basis: inferred, date: *recorded}
+- versions: [3.8.0]
+  highestKubernetes: "1.37"
+  upgradeFrom: ">=3.5.0"
+  supervisor: ">=1.33.0"
+  bundle: *newPath
+  addons: projects.packages.broadcom.com/vsphere/supervisor/vks-standard-packages/3.8.0-20261021/vks-addons:3.8.0-20261021
+  before:
+  - Mirror the OCI Helm charts under vks-addons-helm/ as well, if you use add-ons that come as charts.
+  sources:
+  - {for: [versions, highestKubernetes, upgradeFrom, supervisor, addons, before], name: *field, basis: field, date: *recorded}
+  - *samePath
+
+clusterClasses:
+- {kubernetes: "1.34", class: v3.5.0, sources: &reported [{name: *field, basis: field, date: *recorded}]}
+- {kubernetes: "1.35", class: v3.6.0, sources: *reported}
+- {kubernetes: "1.36", class: v3.7.0, sources: *reported}
+
+depotPaths:
+- public: vsphere/iaas/vsphere-kubernetes-service/
+  depot: supervisor-service-vks/ga/
+  sources: &depot [{name: "vmware/vsphere-supervisor, airgapped/", basis: vendor, date: *recorded}]
+- {public: vsphere/supervisor/vks-standard-packages/, depot: vks-standard-packages/ga/, sources: *depot}
+- {public: vsphere/iaas/kubernetes-release/, depot: vsphere-kubernetes-release/ga/, sources: *depot}
+- {public: vsphere/iaas/lci-service/, depot: supervisor-service-lci/ga/, sources: *depot}
+- {public: vsphere/supervisor/harbor-service/, depot: supervisor-service-harbor/ga/, sources: *depot}
+- {public: vsphere/supervisor/contour/, depot: supervisor-service-contour/ga/, sources: *depot}
+- {public: vsphere/supervisor/external-dns/, depot: supervisor-service-extdns/ga/, sources: *depot}
+- {public: vsphere/supervisor/argocd-service/, depot: vcf-service-argocd/ga/, sources: *depot}

@@ -1,0 +1,88 @@
+package catalog
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/vks-airlock/vks-airlock/internal/problem"
+)
+
+const (
+	// PublicHost is the vendor's registry.
+	PublicHost = "projects.packages.broadcom.com"
+	// DepotHost is the Software Depot's name inside a Supervisor. It resolves nowhere else.
+	DepotHost = "depot.kube-system.svc"
+	// depotPrefix stands before the depot's own paths in a YAML.
+	depotPrefix = "vcf/"
+)
+
+type depotPath struct{ public, depot string }
+
+// splitHost returns an image's host, without its port, and the rest.
+func splitHost(image string) (host, rest string) {
+	host, rest, found := strings.Cut(image, "/")
+	if found && !strings.ContainsAny(host, ".:") && !strings.EqualFold(host, "localhost") && host == strings.ToLower(host) {
+		return "docker.io", image
+	}
+	host, _, _ = strings.Cut(strings.ToLower(host), ":")
+	return strings.TrimSuffix(host, "."), rest
+}
+
+// IsPublic reports whether an image, or a bare host, is in a well-known registry on the internet.
+func IsPublic(image string) bool {
+	host, _ := splitHost(image)
+	return slices.ContainsFunc([]string{
+		"packages.broadcom.com", "registry.vmware.com", "packages.vmware.com", "registry.tanzu.vmware.com",
+		"docker.io", "gcr.io", "ghcr.io", "quay.io", "registry.k8s.io", "public.ecr.aws", "mcr.microsoft.com",
+	}, func(domain string) bool { return host == domain || strings.HasSuffix(host, "."+domain) })
+}
+
+// IsDepot reports whether an image, or a bare host, is in the Software Depot under its name inside a Supervisor.
+func IsDepot(image string) bool {
+	host, _ := splitHost(image)
+	return host == DepotHost || host == DepotHost+".cluster.local"
+}
+
+// PublicReference returns where the vendor publishes an image that a depot-flavour YAML names.
+func (c *Catalog) PublicReference(depotImage string) (string, bool) {
+	_, path := splitHost(depotImage)
+	for _, p := range c.depotPaths {
+		if rest, ok := strings.CutPrefix(path, depotPrefix+p.depot); ok && IsDepot(depotImage) {
+			return PublicHost + "/" + p.public + rest, true
+		}
+	}
+	return "", false
+}
+
+// DepotPath returns where an image belongs in a Software Depot: its path there, with the image's own tag or
+// digest and no host. The image may be the vendor's, the depot's, or a mirror's that kept the vendor's path.
+func (c *Catalog) DepotPath(image string) (string, bool) {
+	_, path := splitHost(image)
+	if IsDepot(image) {
+		return strings.TrimPrefix(path, depotPrefix), true
+	}
+	for _, p := range c.depotPaths {
+		for _, known := range []string{p.public, p.depot} {
+			if _, rest, ok := strings.Cut("/"+path, "/"+known); ok {
+				return p.depot + rest, true
+			}
+		}
+	}
+	return "", false
+}
+
+// DepotReference returns the name by which a Supervisor pulls a path that DepotPath returned.
+func DepotReference(path string) string { return DepotHost + "/" + depotPrefix + path }
+
+// CheckReachable returns an error for a depot-flavour image, which cannot be fetched from outside a Supervisor.
+// The error gives the public reference.
+func (c *Catalog) CheckReachable(image string) error {
+	if !IsDepot(image) {
+		return nil
+	}
+	message := image + " is the depot flavour: its host " + DepotHost + " exists only inside a Supervisor"
+	if public, ok := c.PublicReference(image); ok {
+		message += "; the public reference is " + public
+	}
+	return problem.WithNext(problem.Input("%s", message), `use the public reference, or the YAML with "legacy" in its name`)
+}

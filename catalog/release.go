@@ -1,0 +1,49 @@
+package catalog
+
+import (
+	"slices"
+
+	"github.com/blang/semver/v4"
+)
+
+// Release is one version of VKS. A field that is empty or zero is not known, which is not the same as "any".
+type Release struct {
+	Version string `json:"version"`
+	// Lowest and Highest bound the Kubernetes minors of its workload clusters.
+	Lowest  Minor `json:"lowestKubernetes,omitempty"`
+	Highest Minor `json:"highestKubernetes,omitempty"`
+	// UpgradeFrom constrains the installed VKS, and Supervisor the Supervisor's own Kubernetes version.
+	UpgradeFrom string `json:"upgradeFrom,omitempty"`
+	Supervisor  string `json:"supervisor,omitempty"`
+	// Bundle and Addons are the public references of the service and of its add-on repository.
+	Bundle string `json:"bundle,omitempty"`
+	Addons string `json:"addons,omitempty"`
+	// Before lists what else must be done before upgrading to this release, or past it.
+	Before  []string `json:"before,omitempty"`
+	Sources []Source `json:"sources"`
+}
+
+func (r Release) semver() semver.Version {
+	parsed, _ := ParseVersion(r.Version) // It was checked on loading.
+	return parsed
+}
+
+// Releases lists the known releases, oldest first.
+func (c *Catalog) Releases() []Release { return slices.Clone(c.releases) }
+
+// Release looks up exactly this version, in any spelling that ParseVersion reads.
+func (c *Catalog) Release(version string) (Release, bool) {
+	parsed, err := ParseVersion(version)
+	i := slices.IndexFunc(c.releases, func(r Release) bool { return r.semver().EQ(parsed) })
+	if err != nil || i < 0 {
+		return Release{}, false
+	}
+	return c.releases[i], true
+}
+
+// ClusterClassFor returns the lowest version of the built-in ClusterClass that supports a Kubernetes minor,
+// such as "v3.6.0" for 1.35.
+func (c *Catalog) ClusterClassFor(minor Minor) (string, bool) {
+	version, ok := c.clusterClasses[minor]
+	return version, ok
+}

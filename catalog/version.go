@@ -1,0 +1,77 @@
+package catalog
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/blang/semver/v4"
+)
+
+// ParseVersion reads a VKS or Kubernetes version for comparing. It drops a leading "v", the build
+// metadata, and "-embedded", which semver would put below its own release.
+func ParseVersion(version string) (semver.Version, error) {
+	core, _, _ := strings.Cut(strings.TrimPrefix(strings.TrimSpace(version), "v"), "+")
+	parsed, err := semver.Parse(strings.TrimSuffix(core, "-embedded"))
+	if err != nil {
+		return semver.Version{}, fmt.Errorf("%q is not a version such as 3.6.3", version)
+	}
+	return parsed, nil
+}
+
+// Satisfies reports whether version, read as ParseVersion does, lies in a range such as ">=1.35.0 <1.36.0".
+// An empty constraint allows any version. An error means that the answer is not known.
+func Satisfies(version, constraint string) (bool, error) {
+	parsed, err := ParseVersion(version)
+	if err != nil {
+		return false, err
+	}
+	if strings.TrimSpace(constraint) == "" {
+		return true, nil
+	}
+	satisfied := false
+	// The library panics on an empty alternative, so each one is parsed by itself.
+	for alternative := range strings.SplitSeq(constraint, "||") {
+		allows, err := semver.ParseRange(strings.TrimSpace(alternative))
+		if err != nil || allows == nil {
+			return false, fmt.Errorf("%q is not a version range such as >=3.3.0", constraint)
+		}
+		satisfied = satisfied || allows(parsed)
+	}
+	return satisfied, nil
+}
+
+// Minor is a Kubernetes minor version: 35 is Kubernetes 1.35. Zero means not known.
+type Minor int
+
+// ParseMinor reads the minor of a Kubernetes version such as "1.35" or "v1.35.2+vmware.1".
+func ParseMinor(version string) (Minor, error) {
+	rest, ok := strings.CutPrefix(strings.TrimPrefix(strings.TrimSpace(version), "v"), "1.")
+	if end := strings.IndexAny(rest, ".+-"); end >= 0 {
+		rest = rest[:end]
+	}
+	if minor, err := strconv.Atoi(rest); ok && err == nil && minor > 0 {
+		return Minor(minor), nil
+	}
+	return 0, fmt.Errorf("%q is not a Kubernetes version such as 1.35", version)
+}
+
+// String returns the minor as "1.35".
+func (m Minor) String() string {
+	if m == 0 {
+		return "unknown"
+	}
+	return fmt.Sprintf("1.%d", int(m))
+}
+
+// MarshalText makes the JSON form "1.35".
+func (m Minor) MarshalText() ([]byte, error) { return []byte(m.String()), nil }
+
+// HighestMinor reads the highest Kubernetes minor from a VKS version's suffix, as in "3.6.0+v1.35".
+// It is zero for a version without one.
+func HighestMinor(vksVersion string) Minor {
+	_, suffix, _ := strings.Cut(vksVersion, "+")
+	minor, _ := ParseMinor(regexp.MustCompile(`^v1\.\d+`).FindString(suffix))
+	return minor
+}

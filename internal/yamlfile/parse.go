@@ -1,0 +1,126 @@
+// Package yamlfile reads the YAML or JSON that users bring, and remembers where each value stands,
+// so that an error can name its line and a value can be replaced without touching any other byte.
+package yamlfile
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strconv"
+	"unicode/utf8"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/vks-airlock/vks-airlock/internal/problem"
+	"github.com/vks-airlock/vks-airlock/internal/userfile"
+)
+
+// File is a parsed file. Reading a Value of the wrong shape records an error, which Err returns.
+type File struct {
+	name      string
+	saved     []byte
+	text      []byte // UTF-8, with no byte-order mark
+	documents []*yaml.Node
+	steps     int
+	err       error
+}
+
+// Parse reads data, the bytes as saved. Every error is an input error that names the file.
+func Parse(name string, data []byte) (*File, error) {
+	text, err := userfile.Decode(name, data)
+	if err != nil {
+		return nil, err
+	}
+	f := &File{name: name, saved: data, text: maskLegacyBytes(text)}
+	start := bytes.TrimSpace(f.text)
+	if bytes.HasPrefix(start, []byte("<")) {
+		return nil, problem.WithNext(f.errorAt(1, "this is a web page or XML, not YAML"), "download the file again: a login page may have been saved in its place")
+	}
+	var jsonErr error
+	if bytes.HasPrefix(start, []byte("{")) || bytes.HasPrefix(start, []byte("[")) {
+		if f.documents, jsonErr = f.parseJSON(); jsonErr == nil {
+			return f, nil
+		}
+	}
+	if f.documents, err = f.parseYAML(); err != nil {
+		if jsonErr != nil {
+			err = jsonErr
+		}
+		return nil, problem.WithNext(err, "mend that line, or start again from the original file")
+	}
+	return f, nil
+}
+
+// maskLegacyBytes lets a file through that Notepad saved as ANSI. It keeps every offset.
+func maskLegacyBytes(text []byte) []byte {
+	if utf8.Valid(text) {
+		return text
+	}
+	masked := bytes.Clone(text)
+	for i := 0; i < len(masked); {
+		r, size := utf8.DecodeRune(masked[i:])
+		if r == utf8.RuneError && size == 1 {
+			masked[i] = '?'
+		}
+		i += size
+	}
+	return masked
+}
+
+func (f *File) parseYAML() ([]*yaml.Node, error) {
+	var documents []*yaml.Node
+	decoder := yaml.NewDecoder(bytes.NewReader(f.text))
+	for {
+		var document yaml.Node
+		switch err := decoder.Decode(&document); {
+		case errors.Is(err, io.EOF):
+			return documents, nil
+		case err != nil:
+			return nil, f.syntaxError(err)
+		}
+		documents = append(documents, document.Content...)
+	}
+}
+
+// syntaxError finds a line also for the faults that the parser reports without one.
+func (f *File) syntaxError(err error) error {
+	parts := regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)$`).FindStringSubmatch(err.Error())
+	line, _ := strconv.Atoi(parts[1])
+	cause := parts[2]
+	lineOf := func(pattern string) int {
+		if at := regexp.MustCompile(pattern).FindIndex(f.text); at != nil {
+			return 1 + bytes.Count(f.text[:at[0]], []byte("\n"))
+		}
+		return 0
+	}
+	anchor := regexp.MustCompile(`^unknown anchor '([\w-]*)'`).FindStringSubmatch(cause)
+	switch tab := lineOf(`(?m)^ *\t[ \t]*[^#\s]`); {
+	case tab > 0 && tab >= line && tab <= line+1:
+		line, cause = tab, "the line is indented with a tab, and YAML needs spaces"
+	case line == 0 && anchor != nil:
+		line = lineOf(`\*` + anchor[1])
+	case line == 0:
+		line = lineOf(`[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]`)
+	}
+	return f.errorAt(max(line, 1), "not valid YAML: %s", cause)
+}
+
+func (f *File) errorAt(line int, format string, args ...any) error {
+	return problem.Input("%s, line %d: %s", f.name, line, fmt.Sprintf(format, args...))
+}
+
+// Documents returns the file's documents, without the empty ones.
+func (f *File) Documents() []Value {
+	var values []Value
+	for _, node := range f.documents {
+		if v := (Value{file: f}).child("", node); v.Exists() {
+			values = append(values, v)
+		}
+	}
+	return values
+}
+
+// Err returns the first error that reading the file's values met.
+func (f *File) Err() error { return f.err }
