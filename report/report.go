@@ -100,6 +100,8 @@ type Report struct {
 	Findings []Finding `json:"findings"`
 	// Resolved holds the baseline's faults that are gone.
 	Resolved []Finding `json:"resolved,omitempty"`
+	// Plan is set by the commands that change a cluster.
+	Plan *Plan `json:"plan,omitempty"`
 	// Next lists what the operator does after this command.
 	Next  []string `json:"next,omitempty"`
 	Error *Error   `json:"error,omitempty"`
