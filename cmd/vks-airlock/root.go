@@ -25,6 +25,7 @@ func (a *app) rootCommand() *cobra.Command {
 	// Harbor.
 
 	// Upgrades.
+	root.AddCommand(a.upgradeCommand())
 
 	// Knowledge.
 	root.PersistentPreRunE = func(*cobra.Command, []string) error {

@@ -1,0 +1,134 @@
+// Package kubetest runs real kube-apiserver and etcd processes that play a Supervisor or a workload cluster.
+// No controller runs in them, so tests write each status themselves.
+package kubetest
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"sync"
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/discovery/cached/memory"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/restmapper"
+	"sigs.k8s.io/controller-runtime/pkg/envtest"
+
+	"github.com/vks-airlock/vks-airlock/internal/testbed"
+)
+
+// Server is one API server with its own etcd.
+type Server struct {
+	// Config and Dynamic act as an administrator, and Kubeconfig is the path of that user's kubeconfig.
+	Config     *rest.Config
+	Dynamic    dynamic.Interface
+	Kubeconfig string
+
+	env    *envtest.Environment
+	mapper meta.ResettableRESTMapper
+	dir    string
+
+	namespaces sync.Map
+}
+
+// Start runs a server that serves the CRDs until the test ends.
+func Start(t testing.TB, crds ...CRD) *Server {
+	t.Helper()
+	s := start(t, crds)
+	t.Cleanup(func() {
+		if err := s.stop(); err != nil {
+			t.Errorf("stopping the API server: %v", err)
+		}
+	})
+	return s
+}
+
+var shared = struct {
+	sync.Mutex
+	servers map[string]*Server
+}{servers: map[string]*Server{}}
+
+// Shared returns the package's server of that name, and starts it on first use. TestMain must call StopShared.
+func Shared(t testing.TB, name string, crds ...CRD) *Server {
+	t.Helper()
+	shared.Lock()
+	defer shared.Unlock()
+	if shared.servers[name] == nil {
+		shared.servers[name] = start(t, crds)
+	}
+	return shared.servers[name]
+}
+
+// StopShared stops every server that Shared started.
+func StopShared() {
+	shared.Lock()
+	defer shared.Unlock()
+	var stopping sync.WaitGroup
+	for _, s := range shared.servers {
+		stopping.Go(func() { _ = s.stop() })
+	}
+	stopping.Wait()
+	clear(shared.servers)
+}
+
+func start(t testing.TB, crds []CRD) *Server {
+	t.Helper()
+	const patience = 3 * time.Minute
+	apiServer := &envtest.APIServer{Path: testbed.Program(t, "kube-apiserver")}
+	// With aggregator routing a webhook's Service resolves to its endpoints, of which there are none, so no cluster IP is dialled.
+	apiServer.Configure().Set("enable-aggregator-routing", "true").Set("enable-priority-and-fairness", "false")
+	s := &Server{env: &envtest.Environment{
+		ControlPlane:             envtest.ControlPlane{APIServer: apiServer, Etcd: &envtest.Etcd{Path: testbed.Program(t, "etcd")}},
+		ControlPlaneStartTimeout: patience, ControlPlaneStopTimeout: patience, UseExistingCluster: new(false),
+		CRDInstallOptions: envtest.CRDInstallOptions{MaxTime: patience},
+	}}
+	for _, crd := range crds {
+		s.env.CRDs = append(s.env.CRDs, crd)
+	}
+	var err error
+	if s.dir, err = os.MkdirTemp("", "kubetest"); err != nil {
+		t.Fatal(err)
+	}
+	if s.Config, err = s.env.Start(); err != nil {
+		t.Fatalf("starting the API server: %v", errors.Join(err, s.stop()))
+	}
+	s.Config.WarningHandler = rest.NoWarnings{}
+	s.Dynamic = dynamic.NewForConfigOrDie(s.Config)
+	s.mapper = restmapper.NewDeferredDiscoveryRESTMapper(memory.NewMemCacheClient(discovery.NewDiscoveryClientForConfigOrDie(s.Config)))
+	s.Kubeconfig = s.User(t, "administrator", "system:masters")
+	return s
+}
+
+func (s *Server) stop() error { return errors.Join(s.env.Stop(), os.RemoveAll(s.dir)) }
+
+// User returns the path of a kubeconfig for a user, who has no rights until a role is bound to them.
+func (s *Server) User(t testing.TB, name string, groups ...string) string {
+	t.Helper()
+	user, err := s.env.AddUser(envtest.User{Name: name, Groups: groups}, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	kubeconfig, err := user.KubeConfig()
+	if err != nil {
+		t.Fatal(err)
+	}
+	path := filepath.Join(s.dir, name+".kubeconfig")
+	if err := os.WriteFile(path, kubeconfig, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+// Eventually polls until done holds. The API server learns of new roles and webhooks a moment after they are stored.
+func Eventually(t testing.TB, what string, done func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(25 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("waited in vain for %s", what)
+		}
+	}
+}

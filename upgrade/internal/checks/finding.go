@@ -1,0 +1,89 @@
+package checks
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/vks-airlock/vks-airlock/internal/safetext"
+	"github.com/vks-airlock/vks-airlock/report"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/snapshot"
+)
+
+// one is a whole result that needs no evidence, such as a pass.
+func one(status report.Status, format string, args ...any) []report.Finding {
+	return []report.Finding{{Status: status, Message: fmt.Sprintf(format, args...)}}
+}
+
+// orPass returns the faults, or a pass when there are none.
+func orPass(faults []report.Finding, format string, args ...any) []report.Finding {
+	if len(faults) > 0 {
+		return faults
+	}
+	return one(report.Pass, format, args...)
+}
+
+// unread is the result when a gap keeps a check from telling something: a skip for an API that is not served,
+// a warning where that was the worst outcome, else unknown. The question completes "could not tell ...".
+func (in *Input) unread(gap *snapshot.Gap, worst report.Status, question string) []report.Finding {
+	if gap.Absent() {
+		return one(report.Skip, "%s", gap.Detail)
+	}
+	f := report.Finding{Status: undecided(worst), Message: "could not tell " + question, Evidence: []string{gap.Detail}}
+	switch {
+	case gap.Reason == snapshot.Refused:
+		f.Remedy = "run the gate as a user who may read this; deploy/ has the roles that it needs"
+	case gap.Reason == snapshot.Unreachable:
+		f.Remedy = "check the connection and run the gate again; --workload-context NS/NAME=CONTEXT reaches a cluster through your own kubeconfig"
+	case in.Snapshot.Dump:
+		f.Remedy = "add the output of kubectl get KIND -A -o yaml --show-managed-fields to the dump, with a cluster's own objects in the folder NAMESPACE/NAME"
+	default:
+		f.Remedy = "run the gate against the Supervisor, with the same flags and without -n or --cluster"
+	}
+	return []report.Finding{f}
+}
+
+// undecided is the status of a question without an answer, given the worst that the answer could have been.
+func undecided(worst report.Status) report.Status {
+	if worst == report.Warn {
+		return report.Warn
+	}
+	return report.Unknown
+}
+
+// kubectl is a suggested command, with every word quoted as it needs.
+func kubectl(words ...string) string {
+	return safetext.Command(append([]string{"kubectl"}, words...)...)
+}
+
+// fixCommand suggests the remedy of a check for one cluster.
+func fixCommand(check string, c *Cluster) string {
+	return safetext.Command("vks-airlock", "upgrade", "fix", check, "--cluster", c.Key())
+}
+
+// excerpt shortens a controller's message to what fits in a finding.
+func excerpt(text string) string {
+	const limit = 600
+	text = strings.Join(strings.Fields(text), " ")
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:limit*2/3], "") + " … " + strings.ToValidUTF8(text[len(text)-limit/3:], "")
+}
+
+// firstFew keeps a list of evidence short, and says how much it left out.
+func firstFew(lines []string) []string {
+	const limit = 10
+	if len(lines) <= limit {
+		return lines
+	}
+	return append(slices.Clone(lines[:limit]), fmt.Sprintf("and %d more", len(lines)-limit))
+}
+
+// count writes "1 package" or "3 packages".
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

@@ -1,0 +1,167 @@
+package checks
+
+import (
+	"cmp"
+	"path"
+	"slices"
+
+	"github.com/vks-airlock/vks-airlock/catalog"
+	"github.com/vks-airlock/vks-airlock/report"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/snapshot"
+)
+
+// Question is what a gate asks of a snapshot.
+type Question struct {
+	Phase Phase
+	// Service is the VKS release being installed, or nil.
+	Service *snapshot.Service
+	// Kubernetes is the version that clusters are going to, if one was named.
+	Kubernetes Version
+	// Selection narrows the snapshot's own selection.
+	Selection snapshot.Selection
+	// Baseline is the snapshot from before the upgrade, or nil.
+	Baseline *snapshot.Snapshot
+	Catalog  *catalog.Catalog
+}
+
+// Input is all that a check may look at.
+type Input struct {
+	Question
+	Snapshot *snapshot.Snapshot
+	// Supervisor is Snapshot.Supervisor.
+	Supervisor *snapshot.Store
+	// Clusters are the selected ones, without those being deleted.
+	Clusters []*Cluster
+	// Installed is the version of VKS on the Supervisor. InstalledGap says why it is "".
+	Installed    string
+	InstalledGap *snapshot.Gap
+}
+
+// Cluster is a workload cluster with its upgrade.
+type Cluster struct {
+	*snapshot.Cluster
+	// Workload is what was read from inside the cluster. It is never nil.
+	Workload *snapshot.Store
+	// Current is the lowest version that the cluster still runs, and Target the one that it is going to.
+	Current, Target Version
+	// Requested is set when the cluster has been told to go to a version that it does not fully run yet.
+	Requested bool
+	// Guessed is set when nobody named the Target, and it is just the next minor.
+	Guessed bool
+}
+
+// NewInput selects the clusters and works out where each is going.
+func NewInput(s *snapshot.Snapshot, q Question) (*Input, error) {
+	in := &Input{Question: q, Snapshot: s, Supervisor: s.Supervisor}
+	if in.Catalog == nil {
+		in.Catalog, _ = catalog.Load() // The built-in catalog always loads.
+	}
+	in.Installed, in.InstalledGap = InstalledVersion(s.Supervisor)
+	clusters, _ := snapshot.Clusters.All(s.Supervisor)
+	clusters = slices.DeleteFunc(clusters, func(c *snapshot.Cluster) bool { return !s.Selection.Has(c.Namespace, c.Name) })
+	clusters, err := q.Selection.Pick(clusters)
+	if err != nil {
+		return nil, err
+	}
+	for _, c := range clusters {
+		if !c.Deleting() || len(q.Selection.Clusters) > 0 {
+			in.Clusters = append(in.Clusters, in.resolve(c))
+		}
+	}
+	return in, nil
+}
+
+// InstalledVersion returns the version of VKS that the Supervisor has selected.
+func InstalledVersion(s *snapshot.Store) (string, *snapshot.Gap) {
+	install, gap := snapshot.PackageInstalls.Get(s, snapshot.ServicesNamespace, snapshot.ServiceInstall)
+	if install != nil && install.Status.Version != "" {
+		return install.Status.Version, nil
+	}
+	if gap.Blind() {
+		return "", gap
+	}
+	return "", &snapshot.Gap{Reason: snapshot.NotCollected,
+		Detail: "found no PackageInstall " + snapshot.ServicesNamespace + "/" + snapshot.ServiceInstall + " with a version"}
+}
+
+func (in *Input) resolve(cluster *snapshot.Cluster) *Cluster {
+	c := &Cluster{Cluster: cluster, Workload: in.Snapshot.Workload(cluster.Key())}
+	wanted := ParseVersion(c.Spec.Topology.Version)
+	running := []string{}
+	if plane, _ := c.ControlPlane(in); plane != nil {
+		running = append(running, plane.Spec.Version, plane.Status.Version)
+		wanted = cmp.Or(wanted, ParseVersion(plane.Spec.Version))
+	}
+	machines, _ := snapshot.Machines.Of(in.Supervisor, cluster)
+	for _, machine := range machines {
+		running = append(running, machine.Spec.Version)
+	}
+	c.Current = wanted
+	slices.Sort(running)
+	for _, text := range slices.Compact(running) {
+		if v := ParseVersion(text); v.Known() && v.Compare(c.Current) < 0 && !v.Covers(c.Current) {
+			c.Current = v
+		}
+	}
+	// A TanzuKubernetesCluster can ask for a release that never reaches its Cluster.
+	if tkc, _ := snapshot.TanzuClusters.Get(in.Supervisor, c.Namespace, c.Name); tkc != nil {
+		if v := ParseVersion(tkc.Release()); v.Known() && !v.Covers(wanted) && v.Compare(wanted) > 0 {
+			wanted = v
+		}
+	}
+	c.Requested = wanted.Known() && !wanted.Covers(c.Current)
+	switch {
+	case in.Kubernetes.Known():
+		c.Target = in.Kubernetes
+	case c.Requested || in.Phase == Postflight:
+		c.Target = wanted
+	case c.Current.Known():
+		c.Target, c.Guessed = Version{Minor: c.Current.Minor + 1, Patch: -1}, true
+	}
+	return c
+}
+
+// ControlPlane returns the cluster's KubeadmControlPlane. With a nil gap, nil means that it has none.
+func (c *Cluster) ControlPlane(in *Input) (*snapshot.ControlPlane, *snapshot.Gap) {
+	if name := c.Spec.ControlPlaneRef.Name; name != "" {
+		return snapshot.ControlPlanes.Get(in.Supervisor, c.Namespace, name)
+	}
+	planes, gap := snapshot.ControlPlanes.Of(in.Supervisor, c.Cluster)
+	if len(planes) == 0 {
+		return nil, gap
+	}
+	return planes[0], nil
+}
+
+// Object names something of the cluster in a finding: NAMESPACE/CLUSTER/KIND/NAME for an object on the Supervisor,
+// and NAMESPACE/CLUSTER/KIND/ITS-NAMESPACE/NAME for one inside the cluster.
+func (c *Cluster) Object(kind string, name ...string) string {
+	return path.Join(append([]string{c.Key(), kind}, name...)...)
+}
+
+// ServiceOnly reports whether VKS is being upgraded and no cluster is.
+func (in *Input) ServiceOnly() bool { return in.Service != nil && !in.Kubernetes.Known() }
+
+// Stalls is the status for a fault that would stall a cluster's rollout: a failure, but a warning with --service alone.
+func (in *Input) Stalls() report.Status {
+	if in.ServiceOnly() {
+		return report.Warn
+	}
+	return report.Fail
+}
+
+// StallsAtTarget is Stalls for a fault that depends on the cluster's target version, which only warns if that was guessed.
+func (in *Input) StallsAtTarget(c *Cluster) report.Status {
+	if c.Guessed {
+		return report.Warn
+	}
+	return in.Stalls()
+}
+
+// VKS is the version of VKS that clusters are judged against: in preflight the target if there is one, else the installed one.
+func (in *Input) VKS() (string, *snapshot.Gap) {
+	if in.Service != nil && (in.Phase == Preflight || in.Installed == "") {
+		return in.Service.Version, nil
+	}
+	return in.Installed, in.InstalledGap
+}

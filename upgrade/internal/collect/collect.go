@@ -1,0 +1,199 @@
+// Package collect reads a live site into a snapshot. It sends nothing but GET requests.
+package collect
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/vks-airlock/vks-airlock/internal/problem"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/kube"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/snapshot"
+)
+
+const (
+	parallelKinds = 6
+	// Dialling costs little and may last a whole timeout, so many clusters are dialled at once and few are read.
+	parallelDials = 256
+	parallelReads = 16
+	// From this many clusters on, their kubeconfig Secrets are listed and not fetched one by one.
+	manyClusters = 8
+)
+
+// Options say what to read. The zero value reads everything.
+type Options struct {
+	Selection snapshot.Selection
+	// SupervisorOnly leaves the workload clusters alone.
+	SupervisorOnly bool
+}
+
+// Collect reads the site. What it cannot read becomes a gap in the snapshot. It returns an error only when
+// there is nothing to judge: no Supervisor, no way to list its clusters, or a selection that matches none.
+func Collect(ctx context.Context, site *kube.Site, options Options) (*snapshot.Snapshot, error) {
+	supervisor, err := discover(ctx, site.Supervisor, site.Timeout)
+	if err != nil {
+		return nil, problem.WithNext(fmt.Errorf("reaching the Supervisor: %w", err), "check the connection and your login with: kubectl get --raw /apis")
+	}
+	s := &snapshot.Snapshot{
+		Time: time.Now().UTC().Truncate(time.Second), Server: site.Supervisor.Server(), Selection: options.Selection, Supervisor: &snapshot.Store{},
+	}
+	clusters, err := readClusters(ctx, supervisor, site, s)
+	if err != nil {
+		return nil, err
+	}
+	var workloads sync.WaitGroup
+	if !options.SupervisorOnly {
+		workloads.Go(func() { s.Workloads = readWorkloads(ctx, site, s.Selection, clusters) })
+	}
+	var version struct{ GitVersion string }
+	if site.Supervisor.Get(ctx, "/version", &version) == nil {
+		s.SupervisorVersion = version.GitVersion
+	}
+	readSupervisor(ctx, supervisor, s, clusters)
+	s.Untrusted = readUntrusted(ctx, site.Supervisor, s.Supervisor)
+	workloads.Wait()
+	return s, ctx.Err()
+}
+
+func readClusters(ctx context.Context, supervisor *server, site *kube.Site, s *snapshot.Snapshot) ([]*snapshot.Cluster, error) {
+	list := supervisor.read(ctx, snapshot.Clusters, s.Selection.Namespaces())
+	isVKS := func(spec *snapshot.Spec) bool { return supervisor.groups[spec.Group] != nil }
+	if list.Gap.Absent() || !slices.ContainsFunc([]*snapshot.Spec{
+		snapshot.TanzuReleases.Spec(), snapshot.KubernetesReleases.Spec(), snapshot.AddonReleases.Spec(), snapshot.PackageInstalls.Spec(),
+	}, isVKS) {
+		return nil, problem.WithNext(problem.Input("%s is no Supervisor: it does not serve both Cluster API and the APIs of VKS", s.Server),
+			"choose the Supervisor's context with --context; kubectl config get-contexts lists them")
+	}
+	if s.Selection.All() && list.Gap != nil && list.Gap.Reason == snapshot.Refused && site.Namespace != "" {
+		s.Selection = snapshot.Selection{Namespace: site.Namespace, Forced: true}
+		list = supervisor.read(ctx, snapshot.Clusters, s.Selection.Namespaces())
+	}
+	s.Supervisor.Put(snapshot.Clusters.Spec(), list)
+	all, gap := snapshot.Clusters.All(s.Supervisor)
+	for _, namespace := range s.Selection.Namespaces() {
+		if _, gap = snapshot.Clusters.In(s.Supervisor, namespace); gap != nil {
+			break
+		}
+	}
+	if gap != nil && gap.Reason == snapshot.Refused {
+		return nil, problem.WithNext(fmt.Errorf("finding the clusters: %s", gap.Detail), "name a namespace that you may read with -n")
+	} else if gap != nil {
+		return nil, fmt.Errorf("finding the clusters: %s", gap.Detail)
+	}
+	clusters, err := s.Selection.Pick(all)
+	if err != nil {
+		return nil, err
+	}
+	for _, key := range site.NamedWorkloads() {
+		namespace, name, _ := strings.Cut(key, "/")
+		if c, _ := snapshot.Clusters.Get(s.Supervisor, namespace, name); c == nil && s.Selection.Has(namespace, name) {
+			return nil, problem.Input("--workload-context names %s, which is no cluster of this Supervisor", key)
+		}
+	}
+	return clusters, nil
+}
+
+func readSupervisor(ctx context.Context, supervisor *server, s *snapshot.Snapshot, clusters []*snapshot.Cluster) {
+	sources := slices.DeleteFunc(snapshot.Sources(snapshot.Supervisor), func(source snapshot.Source) bool { return source == snapshot.Clusters })
+	readAll(ctx, supervisor, s.Supervisor, sources, s.Selection.Namespaces())
+
+	// A user who may not list across namespaces may still read those that matter.
+	var own []string
+	system := []string{snapshot.ServicesNamespace, snapshot.PublicNamespace}
+	for _, c := range clusters {
+		own, system = append(own, c.Namespace), append(system, c.Class().Namespace)
+	}
+	retry := func(source snapshot.Source, namespaces []string) {
+		spec := source.Spec()
+		if list := s.Supervisor.Lists[spec.ID()]; list.Gap != nil && list.Gap.Reason == snapshot.Refused && list.Version != "" && !spec.ClusterScoped {
+			supervisor.readIn(ctx, source, list, namespaces)
+			s.Supervisor.Put(spec, list)
+		}
+	}
+	for _, source := range sources {
+		if retry(source, own); source.Spec().Everywhere {
+			retry(source, system)
+		}
+	}
+	retry(snapshot.PackageInstalls, snapshot.ServiceNamespaceNames(s.Supervisor))
+	retry(snapshot.Apps, snapshot.ServiceNamespaceNames(s.Supervisor))
+}
+
+func readAll(ctx context.Context, from *server, into *snapshot.Store, sources []snapshot.Source, only []string) {
+	lists := make([]*snapshot.List, len(sources))
+	var group errgroup.Group
+	group.SetLimit(parallelKinds)
+	for i, source := range sources {
+		group.Go(func() error {
+			lists[i] = from.read(ctx, source, only)
+			return nil
+		})
+	}
+	_ = group.Wait() // Failures are gaps in the lists.
+	for i, source := range sources {
+		into.Put(source.Spec(), lists[i])
+	}
+}
+
+func readWorkloads(ctx context.Context, site *kube.Site, selection snapshot.Selection, clusters []*snapshot.Cluster) map[string]*snapshot.Store {
+	if len(clusters) >= manyClusters {
+		site.ListKubeconfigs(ctx, selection.Namespace)
+	}
+	stores := map[string]*snapshot.Store{}
+	reading := make(chan struct{}, parallelReads)
+	var group errgroup.Group
+	group.SetLimit(parallelDials)
+	for _, c := range clusters {
+		store := &snapshot.Store{}
+		stores[c.Key()] = store
+		group.Go(func() error {
+			client, err := site.Workload(ctx, c.Namespace, c.Name)
+			var workload *server
+			if err == nil {
+				workload, err = discover(ctx, client, site.Timeout)
+			}
+			if err != nil {
+				store.Gap = gapFor(err)
+				return nil
+			}
+			reading <- struct{}{}
+			defer func() { <-reading }()
+			readAll(ctx, workload, store, snapshot.Sources(snapshot.Workload), nil)
+			return nil
+		})
+	}
+	_ = group.Wait() // Failures are gaps in the stores.
+	return stores
+}
+
+// readUntrusted returns the operator's last complaints about bundles, when VKS's package is not settled.
+// Few users may read that log, and the packages show the same fault, so a refusal is no gap.
+func readUntrusted(ctx context.Context, client *kube.Client, store *snapshot.Store) []string {
+	unsettled := false
+	for _, namespace := range append(snapshot.ServiceNamespaceNames(store), snapshot.ServicesNamespace) {
+		installs, _ := snapshot.PackageInstalls.In(store, namespace)
+		unsettled = unsettled || slices.ContainsFunc(installs, func(p *snapshot.PackageInstall) bool { return p.Status.State() != "ReconcileSucceeded" })
+	}
+	if !unsettled {
+		return nil
+	}
+	var lines []string
+	// The vendor's article and the field spell the operator differently.
+	for _, operator := range []string{"vmware-system-appplatform-operator", "vmware-system-applplatform-operator"} {
+		path := kube.Path("", "v1", operator+"-system", "pods", operator+"-mgr-0") + "/log"
+		query := url.Values{"tailLines": {"5000"}, "limitBytes": {"8388608"}}
+		log, err := client.Do(ctx, kube.Request{Path: path, Query: query, Accept: "*/*"})
+		if err != nil {
+			query.Set("container", "manager") // A pod with several containers wants one named.
+			log, _ = client.Do(ctx, kube.Request{Path: path, Query: query, Accept: "*/*"})
+		}
+		lines = append(lines, snapshot.FindUntrusted(string(log))...)
+	}
+	return lines
+}

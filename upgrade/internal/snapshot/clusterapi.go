@@ -1,0 +1,227 @@
+package snapshot
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"slices"
+	"time"
+)
+
+// ClusterAPI returns the Spec of a Cluster API kind.
+func ClusterAPI(group, kind, resource string) Spec {
+	return Spec{Group: group, Versions: []string{"v1beta2", "v1beta1"}, Kind: kind, Resource: resource, ManagedFields: true}
+}
+
+// The Cluster API kinds.
+var (
+	Clusters           = Define[Cluster](ClusterAPI("cluster.x-k8s.io", "Cluster", "clusters"), nil)
+	ControlPlanes      = Define[ControlPlane](ClusterAPI("controlplane.cluster.x-k8s.io", "KubeadmControlPlane", "kubeadmcontrolplanes"), nil)
+	MachineDeployments = Define[MachineDeployment](ClusterAPI("cluster.x-k8s.io", "MachineDeployment", "machinedeployments"), nil)
+	Machines           = Define[Machine](ClusterAPI("cluster.x-k8s.io", "Machine", "machines"), nil)
+	ClusterClasses     = Define[ClusterClass](Spec{
+		Group: "cluster.x-k8s.io", Versions: []string{"v1beta2", "v1beta1"}, Kind: "ClusterClass", Resource: "clusterclasses", Everywhere: true,
+	}, nil)
+)
+
+// Status is the part of a status that Cluster API kinds share. Each API version keeps the other's conditions aside.
+type Status struct {
+	ObservedGeneration int64      `json:"observedGeneration,omitempty"`
+	Conditions         Conditions `json:"conditions,omitempty"`
+	V1Beta2            struct {
+		Conditions Conditions `json:"conditions,omitempty"`
+	} `json:"v1beta2,omitzero"`
+	Deprecated struct {
+		V1Beta1 struct {
+			Conditions Conditions `json:"conditions,omitempty"`
+		} `json:"v1beta1,omitzero"`
+	} `json:"deprecated,omitzero"`
+}
+
+// Condition returns the condition of that type, new style before old, or nil.
+func (s *Status) Condition(conditionType string) *Condition {
+	return cmp.Or(s.V1Beta2.Conditions.Get(conditionType), s.Conditions.Get(conditionType), s.Deprecated.V1Beta1.Conditions.Get(conditionType))
+}
+
+// Cluster is a workload cluster as the Supervisor sees it.
+type Cluster struct {
+	Meta `json:"metadata"`
+	Spec struct {
+		Paused          bool     `json:"paused,omitempty"`
+		ControlPlaneRef Ref      `json:"controlPlaneRef,omitzero"`
+		Topology        Topology `json:"topology,omitzero"`
+	} `json:"spec"`
+	Status Status `json:"status,omitzero"`
+}
+
+// Topology is what the cluster's owner asked for.
+type Topology struct {
+	Version        string `json:"version,omitempty"`
+	Class          string `json:"class,omitempty"`          // v1beta1
+	ClassNamespace string `json:"classNamespace,omitempty"` // v1beta1
+	ClassRef       Ref    `json:"classRef,omitzero"`        // v1beta2
+	ControlPlane   Pool   `json:"controlPlane,omitzero"`
+	Workers        struct {
+		MachineDeployments []Pool `json:"machineDeployments,omitempty"`
+	} `json:"workers,omitzero"`
+}
+
+// Pool is the control plane or one pool of workers in a Topology.
+type Pool struct {
+	Name     string `json:"name,omitempty"`
+	Metadata struct {
+		Annotations struct {
+			ResolveOSImage string `json:"run.tanzu.vmware.com/resolve-os-image,omitempty"`
+		} `json:"annotations,omitzero"`
+	} `json:"metadata,omitzero"`
+}
+
+// Class names the cluster's ClusterClass. Its name is empty for a cluster without a topology.
+func (c *Cluster) Class() Ref {
+	t := &c.Spec.Topology
+	return Ref{Namespace: cmp.Or(t.ClassRef.Namespace, t.ClassNamespace, c.Namespace), Name: cmp.Or(t.ClassRef.Name, t.Class)}
+}
+
+// ReplicaStatus is the status of something that keeps a number of Machines.
+type ReplicaStatus struct {
+	Status
+	// Version is a control plane's lowest Machine version.
+	Version          string `json:"version,omitempty"`
+	Replicas         int    `json:"replicas,omitempty"`
+	ReadyReplicas    int    `json:"readyReplicas,omitempty"`
+	UpdatedReplicas  int    `json:"updatedReplicas,omitempty"`  // v1beta1
+	UpToDateReplicas int    `json:"upToDateReplicas,omitempty"` // v1beta2
+}
+
+// UpToDate counts the Machines that match the spec, in either API version.
+func (s *ReplicaStatus) UpToDate() int { return max(s.UpdatedReplicas, s.UpToDateReplicas) }
+
+// ControlPlane is a KubeadmControlPlane.
+type ControlPlane struct {
+	Meta `json:"metadata"`
+	Spec struct {
+		Version           string `json:"version"`
+		Replicas          *int   `json:"replicas,omitempty"`
+		KubeadmConfigSpec struct {
+			ClusterConfiguration struct {
+				APIServer         component `json:"apiServer,omitzero"`
+				ControllerManager component `json:"controllerManager,omitzero"`
+				Scheduler         component `json:"scheduler,omitzero"`
+				Etcd              struct {
+					Local component `json:"local,omitzero"`
+				} `json:"etcd,omitzero"`
+			} `json:"clusterConfiguration,omitzero"`
+			InitConfiguration nodeConfiguration `json:"initConfiguration,omitzero"`
+			JoinConfiguration nodeConfiguration `json:"joinConfiguration,omitzero"`
+		} `json:"kubeadmConfigSpec,omitzero"`
+	} `json:"spec"`
+	Status ReplicaStatus `json:"status,omitzero"`
+}
+
+type component struct {
+	ExtraArgs Arguments `json:"extraArgs,omitempty"`
+}
+
+type nodeConfiguration struct {
+	NodeRegistration struct {
+		KubeletExtraArgs Arguments `json:"kubeletExtraArgs,omitempty"`
+	} `json:"nodeRegistration,omitzero"`
+}
+
+// Argument is one command-line argument of a control plane component or the kubelet.
+type Argument struct {
+	Name  string `json:"name"`
+	Value string `json:"value"`
+}
+
+// Arguments decodes from v1beta2's list and from v1beta1's map.
+type Arguments []Argument
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (a *Arguments) UnmarshalJSON(data []byte) error {
+	var byName map[string]string
+	if json.Unmarshal(data, &byName) != nil {
+		return json.Unmarshal(data, (*[]Argument)(a))
+	}
+	for _, name := range slices.Sorted(maps.Keys(byName)) {
+		*a = append(*a, Argument{name, byName[name]})
+	}
+	return nil
+}
+
+// ArgumentList is one of a control plane's six lists of arguments.
+type ArgumentList struct {
+	// Path leads from the object's root to the list.
+	Path      []string
+	Arguments Arguments
+}
+
+// ArgumentLists returns all six lists, also the empty ones.
+func (p *ControlPlane) ArgumentLists() []ArgumentList {
+	spec := &p.Spec.KubeadmConfigSpec
+	list := func(arguments Arguments, path ...string) ArgumentList {
+		return ArgumentList{append([]string{"spec", "kubeadmConfigSpec"}, path...), arguments}
+	}
+	return []ArgumentList{
+		list(spec.ClusterConfiguration.APIServer.ExtraArgs, "clusterConfiguration", "apiServer", "extraArgs"),
+		list(spec.ClusterConfiguration.ControllerManager.ExtraArgs, "clusterConfiguration", "controllerManager", "extraArgs"),
+		list(spec.ClusterConfiguration.Scheduler.ExtraArgs, "clusterConfiguration", "scheduler", "extraArgs"),
+		list(spec.ClusterConfiguration.Etcd.Local.ExtraArgs, "clusterConfiguration", "etcd", "local", "extraArgs"),
+		list(spec.InitConfiguration.NodeRegistration.KubeletExtraArgs, "initConfiguration", "nodeRegistration", "kubeletExtraArgs"),
+		list(spec.JoinConfiguration.NodeRegistration.KubeletExtraArgs, "joinConfiguration", "nodeRegistration", "kubeletExtraArgs"),
+	}
+}
+
+// MachineDeployment is a pool of workers.
+type MachineDeployment struct {
+	Meta `json:"metadata"`
+	Spec struct {
+		ClusterName string `json:"clusterName,omitempty"`
+		Replicas    *int   `json:"replicas,omitempty"`
+		Template    struct {
+			Spec struct {
+				Version string `json:"version"`
+			} `json:"spec"`
+		} `json:"template"`
+	} `json:"spec"`
+	Status ReplicaStatus `json:"status,omitzero"`
+}
+
+// ClusterName prefers the spec, which is required, to the label.
+func (d *MachineDeployment) ClusterName() string {
+	return cmp.Or(d.Spec.ClusterName, d.Meta.ClusterName())
+}
+
+// Machine is one node's virtual machine.
+type Machine struct {
+	Meta `json:"metadata"`
+	Spec struct {
+		ClusterName string `json:"clusterName,omitempty"`
+		Version     string `json:"version"`
+	} `json:"spec"`
+	Status struct {
+		Status
+		Phase          string `json:"phase,omitempty"`
+		FailureMessage string `json:"failureMessage,omitempty"`
+		NodeRef        Ref    `json:"nodeRef,omitzero"`
+		NodeInfo       struct {
+			KubeletVersion string `json:"kubeletVersion,omitempty"`
+		} `json:"nodeInfo,omitzero"`
+		CertificatesExpiryDate time.Time `json:"certificatesExpiryDate,omitzero"`
+	} `json:"status,omitzero"`
+}
+
+// ClusterName prefers the spec, which is required, to the label.
+func (m *Machine) ClusterName() string { return cmp.Or(m.Spec.ClusterName, m.Meta.ClusterName()) }
+
+// InControlPlane tells a control plane Machine from a worker.
+func (m *Machine) InControlPlane() bool {
+	return m.HasLabel("cluster.x-k8s.io/control-plane") ||
+		slices.ContainsFunc(m.OwnerReferences, func(owner Ref) bool { return owner.Kind == "KubeadmControlPlane" })
+}
+
+// ClusterClass is the template that a cluster's topology is built from.
+type ClusterClass struct {
+	Meta   `json:"metadata"`
+	Status Status `json:"status,omitzero"`
+}

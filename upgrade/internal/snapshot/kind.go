@@ -1,0 +1,232 @@
+package snapshot
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"sort"
+	"sync"
+)
+
+// Side says which API server holds a kind.
+type Side int
+
+// The sides.
+const (
+	Supervisor Side = iota
+	Workload
+)
+
+// Spec says where a kind is read from.
+type Spec struct {
+	Side  Side
+	Group string
+	// Versions are the API versions that the Go type can decode, the preferred one first.
+	Versions       []string
+	Kind, Resource string
+	ClusterScoped  bool
+	// Everywhere lists a Supervisor kind in all namespaces even when the run is narrowed to some.
+	// Where that is refused, the clusters' and VKS's own namespaces are listed one by one.
+	Everywhere bool
+	// Namespace lists a kind in that namespace alone.
+	Namespace     string
+	LabelSelector string
+	// MetadataOnly asks the server for nothing but metadata.
+	MetadataOnly bool
+	// ManagedFields keeps the managedFields entries, without their field sets.
+	ManagedFields bool
+	// Annotations are prefixes of annotations to keep, besides those that every kind keeps.
+	Annotations []string
+}
+
+// ID is the kind's name for kubectl and RBAC, and its key in a saved snapshot.
+func (s *Spec) ID() string {
+	if s.Group == "" {
+		return s.Resource
+	}
+	return s.Resource + "." + s.Group
+}
+
+// Source is a Kind of any type, as the collector sees it.
+type Source interface {
+	Spec() *Spec
+	// DecodePage decodes one page of a list, and returns the token for the next.
+	DecodePage(data []byte) (items []Object, next string, err error)
+	// Decode decodes one object. It returns nil for one that the kind does not keep.
+	Decode(data []byte) (Object, error)
+}
+
+// Object is a pointer to a struct that embeds Meta.
+type Object interface{ meta() *Meta }
+
+// Kind reads objects of type T from a Store.
+type Kind[T any] struct {
+	spec Spec
+	keep func(*T) bool
+}
+
+var sources []Source
+
+// Define adds a kind to every snapshot. T embeds Meta and declares only the fields that checks read.
+// keep, which may be nil, can shrink an object or drop it; it also sees objects that it has shrunk before.
+func Define[T any, _ interface {
+	*T
+	Object
+}](spec Spec, keep func(*T) bool) *Kind[T] {
+	kind := &Kind[T]{spec, keep}
+	sources = append(sources, kind)
+	return kind
+}
+
+// Sources returns the kinds that are read from one side.
+func Sources(side Side) []Source {
+	return slices.DeleteFunc(slices.Clone(sources), func(s Source) bool { return s.Spec().Side != side })
+}
+
+// Spec implements Source.
+func (k *Kind[T]) Spec() *Spec { return &k.spec }
+
+// DecodePage implements Source.
+func (k *Kind[T]) DecodePage(data []byte) ([]Object, string, error) {
+	var page struct {
+		Metadata *struct{ Continue string }
+		Items    []*T
+	}
+	if err := json.Unmarshal(data, &page); err != nil {
+		return nil, "", err
+	}
+	if page.Metadata == nil {
+		return nil, "", fmt.Errorf("the answer is no list of %s", k.spec.Resource)
+	}
+	var items []Object
+	for _, item := range page.Items {
+		if object := k.admit(item); object != nil {
+			items = append(items, object)
+		}
+	}
+	return items, page.Metadata.Continue, nil
+}
+
+// Decode implements Source.
+func (k *Kind[T]) Decode(data []byte) (Object, error) {
+	item := new(T)
+	if err := json.Unmarshal(data, item); err != nil {
+		return nil, err
+	}
+	return k.admit(item), nil
+}
+
+func (k *Kind[T]) admit(item *T) Object {
+	if item == nil || k.keep != nil && !k.keep(item) {
+		return nil
+	}
+	object := any(item).(Object)
+	object.meta().compact(&k.spec)
+	return object
+}
+
+// All returns every object that was read, and a gap if there may be others or the API is absent.
+func (k *Kind[T]) All(s *Store) ([]*T, *Gap) {
+	list := s.list(&k.spec)
+	return typed[T](list.Items), list.Gap
+}
+
+// In returns the objects of one namespace, sorted by name.
+func (k *Kind[T]) In(s *Store, namespace string) ([]*T, *Gap) {
+	list := s.list(&k.spec)
+	return typed[T](list.in(namespace)), list.gapIn(namespace)
+}
+
+// Get returns one object. With a nil gap, nil means that it does not exist.
+func (k *Kind[T]) Get(s *Store, namespace, name string) (*T, *Gap) {
+	list := s.list(&k.spec)
+	items := list.in(namespace)
+	i := sort.Search(len(items), func(i int) bool { return items[i].meta().Name >= name })
+	if i < len(items) && items[i].meta().Name == name {
+		return any(items[i]).(*T), nil
+	}
+	return nil, list.gapIn(namespace)
+}
+
+// Of returns the Supervisor's objects that belong to a cluster.
+func (k *Kind[T]) Of(s *Store, c *Cluster) ([]*T, *Gap) {
+	list := s.list(&k.spec)
+	return typed[T](list.of(c.Namespace, c.Name)), list.gapIn(c.Namespace)
+}
+
+// Version is the API version that the kind was read in, such as "v1beta2", or "".
+func (k *Kind[T]) Version(s *Store) string { return s.list(&k.spec).Version }
+
+func typed[T any](objects []Object) []*T {
+	items := make([]*T, len(objects))
+	for i, object := range objects {
+		items[i] = any(object).(*T)
+	}
+	return items
+}
+
+// List is what was read of one kind.
+type List struct {
+	Version string `json:"version,omitempty"`
+	// Gap is set unless the kind was read in all namespaces.
+	Gap *Gap `json:"gap,omitempty"`
+	// Namespaces holds the namespaces that were listed one by one, each with its own gap or null.
+	Namespaces map[string]*Gap `json:"namespaces,omitempty"`
+	Items      []Object        `json:"items,omitempty"`
+
+	index     sync.Once
+	byCluster map[[2]string][]Object
+}
+
+func (l *List) gapIn(namespace string) *Gap {
+	if gap, listed := l.Namespaces[namespace]; listed {
+		return gap
+	}
+	return l.Gap
+}
+
+func (l *List) in(namespace string) []Object {
+	from := sort.Search(len(l.Items), func(i int) bool { return l.Items[i].meta().Namespace >= namespace })
+	to := sort.Search(len(l.Items), func(i int) bool { return l.Items[i].meta().Namespace > namespace })
+	return l.Items[from:to]
+}
+
+func (l *List) of(namespace, cluster string) []Object {
+	l.index.Do(func() {
+		l.byCluster = map[[2]string][]Object{}
+		for _, item := range l.Items {
+			key := [2]string{item.meta().Namespace, item.(interface{ ClusterName() string }).ClusterName()}
+			l.byCluster[key] = append(l.byCluster[key], item)
+		}
+	})
+	return l.byCluster[[2]string{namespace, cluster}]
+}
+
+// Store is what was read from one API server.
+type Store struct {
+	// Gap is set when the server as a whole could not be read.
+	Gap   *Gap             `json:"gap,omitempty"`
+	Lists map[string]*List `json:"lists,omitempty"`
+}
+
+// Put adds a kind's list. It is not safe for concurrent use.
+func (s *Store) Put(spec *Spec, list *List) {
+	slices.SortStableFunc(list.Items, func(a, b Object) int {
+		return cmp.Or(cmp.Compare(a.meta().Namespace, b.meta().Namespace), cmp.Compare(a.meta().Name, b.meta().Name))
+	})
+	list.Items = slices.CompactFunc(list.Items, func(a, b Object) bool {
+		return a.meta().Name == b.meta().Name && a.meta().Namespace == b.meta().Namespace
+	})
+	if s.Lists == nil {
+		s.Lists = map[string]*List{}
+	}
+	s.Lists[spec.ID()] = list
+}
+
+func (s *Store) list(spec *Spec) *List {
+	if list := s.Lists[spec.ID()]; list != nil {
+		return list
+	}
+	return &List{Gap: cmp.Or(s.Gap, &Gap{Reason: NotCollected, Detail: "the input holds no " + spec.ID()})}
+}

@@ -1,0 +1,176 @@
+package snapshot
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Meta is an object's metadata. Every kind embeds it with the tag `json:"metadata"`.
+type Meta struct {
+	Name              string            `json:"name"`
+	Namespace         string            `json:"namespace,omitempty"`
+	Generation        int64             `json:"generation,omitempty"`
+	CreationTimestamp time.Time         `json:"creationTimestamp,omitzero"`
+	DeletionTimestamp time.Time         `json:"deletionTimestamp,omitzero"`
+	Labels            map[string]string `json:"labels,omitempty"`
+	Annotations       map[string]string `json:"annotations,omitempty"`
+	OwnerReferences   []Ref             `json:"ownerReferences,omitempty"`
+	ManagedFields     []ManagedField    `json:"managedFields,omitempty"`
+}
+
+// Ref points at another object.
+type Ref struct {
+	Kind      string `json:"kind,omitempty"`
+	Namespace string `json:"namespace,omitempty"`
+	Name      string `json:"name,omitempty"`
+}
+
+// ManagedField is one entry of managedFields.
+type ManagedField struct {
+	Manager     string `json:"manager"`
+	Operation   string `json:"operation,omitempty"`
+	APIVersion  string `json:"apiVersion,omitempty"`
+	Subresource string `json:"subresource,omitempty"`
+	// FieldsV1 is kept only on a KubeadmControlPlane, cut down to the paths of its argument lists.
+	FieldsV1 json.RawMessage `json:"fieldsV1,omitempty"`
+}
+
+// ClusterNameLabel ties an object on the Supervisor to its cluster.
+const ClusterNameLabel = "cluster.x-k8s.io/cluster-name"
+
+func (m *Meta) meta() *Meta { return m }
+
+// Key is NAMESPACE/NAME, or the name alone for an object without a namespace.
+func (m *Meta) Key() string {
+	if m.Namespace == "" {
+		return m.Name
+	}
+	return m.Namespace + "/" + m.Name
+}
+
+// Deleting reports whether the object is on its way out.
+func (m *Meta) Deleting() bool { return !m.DeletionTimestamp.IsZero() }
+
+// HasLabel also holds for a label with an empty value.
+func (m *Meta) HasLabel(key string) bool {
+	_, ok := m.Labels[key]
+	return ok
+}
+
+// HasAnnotation also holds for an annotation with an empty value.
+func (m *Meta) HasAnnotation(key string) bool {
+	_, ok := m.Annotations[key]
+	return ok
+}
+
+// ClusterName is the cluster that a Supervisor object belongs to, by its label, annotation or owner, or "".
+func (m *Meta) ClusterName() string {
+	for _, name := range []string{m.Labels[ClusterNameLabel], m.Annotations["tkg.tanzu.vmware.com/cluster-name"]} {
+		if name != "" {
+			return name
+		}
+	}
+	for _, owner := range m.OwnerReferences {
+		if owner.Kind == "Cluster" {
+			return owner.Name
+		}
+	}
+	return ""
+}
+
+// keptAnnotations is a list of prefixes. Others are dropped because some, such as kubectl's and kapp's copies
+// of the applied object, can hold credentials.
+var keptAnnotations = []string{
+	"cluster.x-k8s.io/paused", "topology.cluster.x-k8s.io/", "runtime.cluster.x-k8s.io/", "run.tanzu.vmware.com/resolve-",
+	"tkg.tanzu.vmware.com/cluster-name", "tkg.tanzu.vmware.com/add-missing-fields-from-tkr", "kubernetes.vmware.com/dangerous-",
+	"packaging.carvel.dev/", "ext.packaging.carvel.dev/", "kapp-controller.carvel.dev/", "vks-airlock",
+}
+
+func (m *Meta) compact(spec *Spec) {
+	maps.DeleteFunc(m.Annotations, func(key, _ string) bool {
+		isPrefix := func(prefix string) bool { return strings.HasPrefix(key, prefix) }
+		return !slices.ContainsFunc(keptAnnotations, isPrefix) && !slices.ContainsFunc(spec.Annotations, isPrefix)
+	})
+	if len(m.Annotations) == 0 {
+		m.Annotations = nil
+	}
+	if !spec.ManagedFields {
+		m.ManagedFields = nil
+	}
+	for i := range m.ManagedFields {
+		entry := &m.ManagedFields[i]
+		if spec.Kind == "KubeadmControlPlane" {
+			entry.FieldsV1 = argumentFields(entry.FieldsV1)
+		} else {
+			entry.FieldsV1 = nil
+		}
+	}
+}
+
+// argumentFields cuts a field set down to the paths that lead to an argument list.
+func argumentFields(fields json.RawMessage) json.RawMessage {
+	var children map[string]json.RawMessage
+	if json.Unmarshal(fields, &children) != nil {
+		return nil
+	}
+	for name, child := range children {
+		if name == "f:extraArgs" || name == "f:kubeletExtraArgs" {
+			continue
+		}
+		if children[name] = nil; strings.Contains(string(child), "xtraArgs") {
+			children[name] = argumentFields(child)
+		}
+		if children[name] == nil {
+			delete(children, name)
+		}
+	}
+	if len(children) == 0 {
+		return nil
+	}
+	kept, _ := json.Marshal(children) // Every value was valid JSON a moment ago.
+	return kept
+}
+
+// Condition is one status condition, old style or new.
+type Condition struct {
+	Type               string    `json:"type"`
+	Status             string    `json:"status"`
+	Severity           string    `json:"severity,omitempty"`
+	Reason             string    `json:"reason,omitempty"`
+	Message            string    `json:"message,omitempty"`
+	LastTransitionTime time.Time `json:"lastTransitionTime,omitzero"`
+}
+
+// True is safe on a nil condition.
+func (c *Condition) True() bool { return c != nil && c.Status == "True" }
+
+// False is safe on a nil condition.
+func (c *Condition) False() bool { return c != nil && c.Status == "False" }
+
+// String gives the condition as evidence.
+func (c *Condition) String() string {
+	text := c.Type + "=" + c.Status
+	if c.Reason != "" {
+		text += " (" + c.Reason + ")"
+	}
+	if c.Message != "" {
+		text += ": " + c.Message
+	}
+	return text
+}
+
+// Conditions is a status' list of conditions.
+type Conditions []Condition
+
+// Get returns the condition of that type, or nil.
+func (cs Conditions) Get(conditionType string) *Condition {
+	for i := range cs {
+		if cs[i].Type == conditionType {
+			return &cs[i]
+		}
+	}
+	return nil
+}

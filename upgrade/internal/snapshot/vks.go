@@ -1,0 +1,151 @@
+package snapshot
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+func tanzu(kind, resource string, clusterScoped bool) Spec {
+	return Spec{Group: "run.tanzu.vmware.com", Versions: []string{"v1alpha3"}, Kind: kind, Resource: resource, ClusterScoped: clusterScoped}
+}
+
+func addons(kind, resource string, everywhere bool) Spec {
+	return Spec{Group: "addons.kubernetes.vmware.com", Versions: []string{"v1alpha1"}, Kind: kind, Resource: resource, Everywhere: everywhere}
+}
+
+// VKS's own kinds.
+var (
+	ClusterBootstraps = Define[ClusterBootstrap](tanzu("ClusterBootstrap", "clusterbootstraps", false), nil)
+	TanzuClusters     = Define[TanzuCluster](tanzu("TanzuKubernetesCluster", "tanzukubernetesclusters", false), nil)
+	TanzuReleases     = Define[Release](tanzu("TanzuKubernetesRelease", "tanzukubernetesreleases", true), nil)
+	OSImages          = Define[OSImage](tanzu("OSImage", "osimages", true), nil)
+
+	KubernetesReleases = Define[Release](Spec{
+		Group: "kubernetes.vmware.com", Versions: []string{"v1alpha1"}, Kind: "KubernetesRelease", Resource: "kubernetesreleases", ClusterScoped: true,
+	}, nil)
+
+	AddonReleases           = Define[AddonRelease](addons("AddonRelease", "addonreleases", true), nil)
+	AddonInstalls           = Define[AddonInstall](addons("AddonInstall", "addoninstalls", true), nil)
+	ClusterAddons           = Define[ClusterAddon](addons("ClusterAddon", "clusteraddons", false), nil)
+	AddonRepositories       = Define[AddonRepository](addons("AddonRepository", "addonrepositories", true), nil)
+	AddonRepositoryInstalls = Define[AddonRepositoryInstall](addons("AddonRepositoryInstall", "addonrepositoryinstalls", true), nil)
+)
+
+// Labels that tie a cluster to its Kubernetes release.
+const (
+	ReleaseLabel = "run.tanzu.vmware.com/tkr"
+	LegacyLabel  = "run.tanzu.vmware.com/legacy-tkr"
+)
+
+// ConditionStatus is a status of which only the conditions are read.
+type ConditionStatus struct {
+	Conditions Conditions `json:"conditions,omitempty"`
+}
+
+// ClusterBootstrap lists a cluster's system packages. It has the cluster's name.
+type ClusterBootstrap struct {
+	Meta `json:"metadata"`
+	Spec struct {
+		Paused bool `json:"paused,omitempty"`
+		CNI    struct {
+			RefName string `json:"refName,omitempty"`
+		} `json:"cni,omitzero"`
+	} `json:"spec,omitzero"`
+	Status ConditionStatus `json:"status,omitzero"`
+}
+
+// TanzuCluster is a TanzuKubernetesCluster, the older API in front of the Cluster of the same name.
+type TanzuCluster struct {
+	Meta `json:"metadata"`
+	Spec struct {
+		Topology struct {
+			ControlPlane struct {
+				TKR struct {
+					Reference Ref `json:"reference,omitzero"`
+				} `json:"tkr,omitzero"`
+			} `json:"controlPlane,omitzero"`
+		} `json:"topology,omitzero"`
+	} `json:"spec,omitzero"`
+	Status ConditionStatus `json:"status,omitzero"`
+}
+
+// Release names the release that the cluster's owner asked for.
+func (t *TanzuCluster) Release() string { return t.Spec.Topology.ControlPlane.TKR.Reference.Name }
+
+// Release is a Kubernetes release, under either of its two kinds. Its name is its version with "+" as "---".
+type Release struct {
+	Meta `json:"metadata"`
+	Spec struct {
+		OSImages []Ref `json:"osImages,omitempty"`
+	} `json:"spec,omitzero"`
+	Status ConditionStatus `json:"status,omitzero"`
+}
+
+// Releases returns the releases of both kinds, each name once. The gap is nil when either kind was read.
+func Releases(s *Store) ([]*Release, *Gap) {
+	releases, gap := KubernetesReleases.All(s)
+	older, olderGap := TanzuReleases.All(s)
+	for _, release := range older {
+		if same, _ := KubernetesReleases.Get(s, "", release.Name); same == nil {
+			releases = append(releases, release)
+		}
+	}
+	if gap != nil && (olderGap == nil || gap.Absent()) {
+		gap = olderGap
+	}
+	return releases, gap
+}
+
+// OSImage is a node image. Pools select it by its labels.
+type OSImage struct {
+	Meta `json:"metadata"`
+}
+
+// AddonRelease is one version of an add-on.
+type AddonRelease struct {
+	Meta `json:"metadata"`
+	Spec struct {
+		AddonRef Ref    `json:"addonRef,omitzero"`
+		Version  string `json:"version,omitempty"`
+		// KubernetesVersionConstraints is a semver range; empty allows any.
+		KubernetesVersionConstraints string `json:"kubernetesVersionConstraints,omitempty"`
+	} `json:"spec"`
+}
+
+// AddonInstall puts an add-on on the clusters that it selects.
+type AddonInstall struct {
+	Meta `json:"metadata"`
+	Spec struct {
+		AddonRef Ref `json:"addonRef,omitzero"`
+		Clusters []struct {
+			Selector metav1.LabelSelector `json:"selector,omitzero"`
+		} `json:"clusters,omitempty"`
+		ReleaseFilter struct {
+			Ref Ref `json:"ref,omitzero"`
+		} `json:"releaseFilter,omitzero"`
+	} `json:"spec"`
+}
+
+// ClusterAddon is one add-on on one cluster, named CLUSTER-ADDON.
+type ClusterAddon struct {
+	Meta   `json:"metadata"`
+	Status ConditionStatus `json:"status,omitzero"`
+}
+
+// AddonRepository names a bundle of add-ons.
+type AddonRepository struct {
+	Meta `json:"metadata"`
+	Spec struct {
+		Fetch struct {
+			ImgpkgBundle struct {
+				ImageURL string `json:"imageURL,omitempty"`
+			} `json:"imgpkgBundle,omitzero"`
+		} `json:"fetch,omitzero"`
+	} `json:"spec"`
+}
+
+// AddonRepositoryInstall puts an AddonRepository to use.
+type AddonRepositoryInstall struct {
+	Meta `json:"metadata"`
+	Spec struct {
+		AddonRepositoryRef Ref `json:"addonRepositoryRef,omitzero"`
+	} `json:"spec"`
+	Status ConditionStatus `json:"status,omitzero"`
+}
