@@ -1,0 +1,138 @@
+package admission
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// NameLabel is on every namespace: the API server sets it before any webhook is matched.
+const NameLabel = "kubernetes.io/metadata.name"
+
+// Request is a write to version v1 of a resource.
+type Request struct {
+	Operation string // CREATE or UPDATE
+	Group     string
+	Resource  string // with its subresource, as in "nodes/status"
+	// Namespace is empty for a cluster-scoped object, which a Namespace is too.
+	Namespace string
+	Name      string
+	Labels    map[string]string
+	// NamespaceLabels are those of the object's namespace, or a Namespace's own.
+	NamespaceLabels map[string]string
+}
+
+// InNamespace returns the namespace that a namespaceSelector is held against, or "" where none can excuse the request.
+func (r Request) InNamespace() string {
+	if r.Group == "" && r.Resource == "namespaces" {
+		return r.Name
+	}
+	return r.Namespace
+}
+
+// String reads as "create pods antrea-agent in kube-system".
+func (r Request) String() string {
+	text := strings.TrimSpace(strings.ToLower(r.Operation) + " " + r.Resource + " " + r.Name)
+	if r.Namespace != "" {
+		text += " in " + r.Namespace
+	}
+	return text
+}
+
+// Agent is a DaemonSet, whose pod has to start on every new node.
+type Agent struct {
+	Namespace, Name   string
+	Labels, PodLabels map[string]string
+}
+
+// Namespaces holds the labels of each namespace that exists.
+type Namespaces map[string]map[string]string
+
+// Labels returns the labels that the namespace has, or will have once it is created.
+func (n Namespaces) Labels(name string) map[string]string {
+	all := map[string]string{NameLabel: name}
+	maps.Copy(all, n[name])
+	return all
+}
+
+// rewritten are the namespaces that the system's packages create or update during an upgrade.
+func rewritten() []string { return []string{"tkg-system", "vmware-system-antrea", "flow-aggregator"} }
+
+// populated are the namespaces that hold the CNI, CSI, cloud provider and kapp-controller.
+func populated() []string {
+	return []string{"kube-system", "tkg-system", "vmware-system-tkg", "vmware-system-csi", "vmware-system-cloud-provider"}
+}
+
+// SystemNamespaces returns every namespace that NodeRequests writes to.
+func SystemNamespaces() []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(rewritten(), populated(), []string{"kube-node-lease"}))))
+}
+
+// NodeRequests returns the writes that must succeed before the first node of a new release has a pod network.
+func NodeRequests(namespaces Namespaces, agents []Agent) []Request {
+	var requests []Request
+	add := func(r Request, operations ...string) {
+		if name := r.InNamespace(); name != "" {
+			r.NamespaceLabels = namespaces.Labels(name)
+		}
+		for _, r.Operation = range operations {
+			requests = append(requests, r)
+		}
+	}
+	write := func(r Request) { add(r, "CREATE", "UPDATE") }
+	start := func(namespace, name string, labels map[string]string) {
+		add(Request{Resource: "pods", Namespace: namespace, Name: name, Labels: labels}, "CREATE")
+		add(Request{Resource: "pods/status", Namespace: namespace, Name: name, Labels: labels}, "UPDATE")
+	}
+
+	for _, name := range rewritten() {
+		write(Request{Resource: "namespaces", Name: name, Labels: namespaces.Labels(name)})
+	}
+	agents = slices.DeleteFunc(slices.Clone(agents), func(a Agent) bool { return !slices.Contains(populated(), a.Namespace) })
+	if len(agents) == 0 {
+		antrea := map[string]string{"app": "antrea", "component": "antrea-agent"}
+		agents = []Agent{{Namespace: "kube-system", Name: "antrea-agent", Labels: antrea, PodLabels: antrea}}
+	}
+	for _, agent := range agents {
+		start(agent.Namespace, agent.Name, agent.PodLabels)
+		write(Request{Group: "apps", Resource: "daemonsets", Namespace: agent.Namespace, Name: agent.Name, Labels: agent.Labels})
+	}
+	start("tkg-system", "kapp-controller", map[string]string{"app": "kapp-controller"})
+	for _, namespace := range populated() {
+		if _, exists := namespaces[namespace]; !exists && strings.HasPrefix(namespace, "vmware-system-") {
+			continue // This release does not use it.
+		}
+		for _, resource := range []string{"pods", "configmaps", "secrets", "serviceaccounts", "services"} {
+			write(Request{Resource: resource, Namespace: namespace})
+		}
+		for _, resource := range []string{"daemonsets", "deployments", "replicasets"} {
+			write(Request{Group: "apps", Resource: resource, Namespace: namespace})
+		}
+	}
+	for _, namespace := range []string{"kube-node-lease", "kube-system"} {
+		write(Request{Group: "coordination.k8s.io", Resource: "leases", Namespace: namespace})
+	}
+	node := map[string]string{"kubernetes.io/os": "linux"}
+	write(Request{Resource: "nodes", Labels: node})
+	add(Request{Resource: "nodes/status", Labels: node}, "UPDATE")
+	write(Request{Group: "apiextensions.k8s.io", Resource: "customresourcedefinitions"})
+	write(Request{Group: "apiregistration.k8s.io", Resource: "apiservices"})
+	write(Request{Group: "rbac.authorization.k8s.io", Resource: "clusterroles"})
+	write(Request{Group: "rbac.authorization.k8s.io", Resource: "clusterrolebindings"})
+	return requests
+}
+
+// ExemptSystem returns a copy of selector that also leaves out the system namespaces.
+func ExemptSystem(selector *metav1.LabelSelector) *metav1.LabelSelector {
+	exempt := &metav1.LabelSelector{}
+	if selector != nil {
+		exempt = selector.DeepCopy()
+	}
+	system := metav1.LabelSelectorRequirement{Key: NameLabel, Operator: metav1.LabelSelectorOpNotIn, Values: SystemNamespaces()}
+	if !implied(system, Requirements(selector)) {
+		exempt.MatchExpressions = append(exempt.MatchExpressions, system)
+	}
+	return exempt
+}

@@ -1,0 +1,286 @@
+package checks
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/vks-airlock/vks-airlock/report"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/snapshot"
+)
+
+// Legacy releases came without kapp-controller, so people installed their own. Every later release brings one, and VKS refuses
+// the move until the objects have changed hands (KB 403742). The way out has several stages, and a cluster may be found in any.
+//
+// Neither a namespace nor a kapp label tells a hand-installed controller from the system's. The system's has a PackageInstall on
+// the Supervisor, and carries the label of that package's App.
+var _ = register(Check{ID: "kapp-controller", Workload: true, Cluster: judgeKappController})
+
+// Names in the hand-over.
+const (
+	kappSuffix = "-kapp-controller"
+	// PlaceholderAnnotation makes VKS fill a ClusterBootstrap in from the release that it names.
+	PlaceholderAnnotation = "tkg.tanzu.vmware.com/add-missing-fields-from-tkr"
+	// WorkaroundCondition on the ClusterBootstrap lets the upgrade start.
+	WorkaroundCondition = "Kapp-Controller-Workaround"
+	// OverlayAnnotation, followed by an index, attaches a Secret of ytt overlays to a PackageInstall.
+	OverlayAnnotation = "ext.packaging.carvel.dev/ytt-paths-from-secret-name."
+	// OverlaySecret is the article's name for that Secret. The fix puts the cluster's name before it.
+	OverlaySecret = "kapp-edit-ytt"
+
+	lastLegacyMinor = 28
+)
+
+// HandoverStage is how far a cluster is on the way from its own kapp-controller to the system's.
+type HandoverStage int
+
+// The stages, in order.
+const (
+	NoHandover   HandoverStage = iota
+	NotRequested               // the upgrade that will stick has not been asked for
+	Refused                    // VKS refuses the upgrade, and there is no ClusterBootstrap
+	Placeholder                // the paused ClusterBootstrap exists
+	Triggered                  // it has the condition, so the control plane rolls
+	Unpaused                   // the system's package cannot take the objects over
+	Overlaid                   // it has the overlay
+	Transferred                // only the overlay is left to remove
+)
+
+func (s HandoverStage) String() string {
+	return [...]string{
+		Refused:     "stage 1 of 6: VKS refuses the upgrade, and no ClusterBootstrap exists",
+		Placeholder: "stage 2 of 6: the paused placeholder ClusterBootstrap lacks its status condition",
+		Triggered:   "stage 3 of 6: the ClusterBootstrap is paused, and must stay so until every control plane machine runs the new version",
+		Unpaused:    "stage 4 of 6: the ClusterBootstrap is not paused, and the system's package lacks the overlay with which it takes over",
+		Overlaid:    "stage 5 of 6: the system's package has the overlay, and has not reconciled yet",
+		Transferred: "stage 6 of 6: the system's package has taken over, and still has the overlay",
+	}[s]
+}
+
+// Handover is what was seen of a cluster's kapp-controller.
+type Handover struct {
+	Stage HandoverStage
+	// Gap is set when the stage rests on something that was not read.
+	Gap *snapshot.Gap
+	// Release is the one that the cluster has been asked to run, or "".
+	Release string
+	// InstallName names the system's PackageInstall, which may not exist yet.
+	InstallName string
+	// Overlay is the name of the Secret that is attached to it for the hand-over, or "".
+	Overlay string
+
+	install   *snapshot.PackageInstall
+	app       *snapshot.App
+	bootstrap *snapshot.ClusterBootstrap
+	tkc       *snapshot.TanzuCluster
+	manual    []*snapshot.Controller
+	// unsure is set when the target may yet turn out to be a legacy release.
+	unsure bool
+}
+
+// HandoverOf works out the stage that a cluster is in.
+func HandoverOf(in *Input, c *Cluster) *Handover {
+	h := &Handover{InstallName: c.Name + kappSuffix}
+	var installGap, bootstrapGap *snapshot.Gap
+	h.install, installGap = snapshot.PackageInstalls.Get(in.Supervisor, c.Namespace, h.InstallName)
+	h.app, _ = snapshot.Apps.Get(in.Supervisor, c.Namespace, h.InstallName)
+	h.bootstrap, bootstrapGap = snapshot.ClusterBootstraps.Get(in.Supervisor, c.Namespace, c.Name)
+	h.tkc, _ = snapshot.TanzuClusters.Get(in.Supervisor, c.Namespace, c.Name)
+	if h.Release = c.Labels[snapshot.ReleaseLabel]; h.tkc != nil {
+		h.Release = h.tkc.Release()
+	}
+	deployments, workloadGap := snapshot.Deployments.All(c.Workload)
+	h.manual = slices.DeleteFunc(deployments, func(d *snapshot.Controller) bool { return !h.isHandInstalled(d) })
+	if h.install != nil {
+		for _, key := range slices.Sorted(maps.Keys(h.install.Annotations)) {
+			if name := h.install.Annotations[key]; strings.HasPrefix(key, OverlayAnnotation) && (name == OverlaySecret || name == c.Name+"-"+OverlaySecret) {
+				h.Overlay = name
+			}
+		}
+	}
+
+	paused := h.bootstrap != nil && h.bootstrap.Spec.Paused
+	triggered := h.bootstrap != nil && h.bootstrap.Status.Conditions.Get(WorkaroundCondition) != nil
+	reconciled := h.install != nil && KappReconciled(h.install, h.app)
+	// A cluster whose oldest node is this new left its last legacy release at least one whole upgrade ago.
+	longPast := c.Current.Minor > lastLegacyMinor+1
+	switch {
+	case h.Overlay != "" && reconciled:
+		h.Stage = Transferred
+	case reconciled:
+	case paused && triggered:
+		h.Stage = Triggered
+	case h.Overlay != "":
+		h.Stage = Overlaid
+	case longPast:
+	case h.install != nil:
+		if len(h.manual) > 0 || h.ownershipError() != "" {
+			h.Stage = Unpaused
+		} else if workloadGap.Blind() {
+			h.Gap = workloadGap
+		}
+	case triggered:
+		h.Stage, h.Gap = Unpaused, snapshot.FirstBlind(installGap)
+	default:
+		h.beforeTrigger(in, c, workloadGap, snapshot.FirstBlind(installGap, bootstrapGap))
+	}
+	return h
+}
+
+// beforeTrigger judges a cluster that shows no sign of the system's kapp-controller.
+func (h *Handover) beforeTrigger(in *Input, c *Cluster, workloadGap, supervisorGap *snapshot.Gap) {
+	if len(h.manual) == 0 && !workloadGap.Blind() {
+		return
+	}
+	fromLegacy, _, fromGap := releaseKinds(in, c.Current)
+	if label := c.Labels[snapshot.ReleaseLabel]; ParseVersion(label).Covers(c.Current) {
+		fromLegacy, _, fromGap = releaseKinds(in, ParseVersion(label))
+	}
+	if c.HasLabel(snapshot.LegacyLabel) || h.tkc != nil && h.tkc.HasLabel(snapshot.LegacyLabel) {
+		fromLegacy, fromGap = true, nil
+	}
+	if !fromLegacy && fromGap == nil {
+		if c.Current.Minor > lastLegacyMinor && len(h.manual) > 0 {
+			h.Gap = supervisorGap // The control plane may have moved on already.
+		}
+		return
+	}
+	wanted := ParseVersion(h.Release)
+	_, wantsNew, _ := releaseKinds(in, wanted)
+	wantsNew = wantsNew && c.Requested
+	toLegacy, toNew, toGap := releaseKinds(in, c.Target)
+	if !wantsNew && !toNew && toGap == nil {
+		return
+	}
+	h.Gap = snapshot.FirstBlind(workloadGap, fromGap)
+	switch {
+	case !wantsNew:
+		h.Stage, h.unsure, h.Gap = NotRequested, toLegacy, snapshot.FirstBlind(h.Gap, toGap)
+	case h.bootstrap == nil:
+		h.Stage, h.Gap = Refused, snapshot.FirstBlind(h.Gap, supervisorGap)
+	case h.bootstrap.Spec.Paused:
+		h.Stage = Placeholder
+	default:
+		h.Stage = Unpaused
+	}
+}
+
+// releaseKinds reports whether there are legacy releases of the version, and whether there are others.
+func releaseKinds(in *Input, v Version) (legacy, current bool, gap *snapshot.Gap) {
+	if v.Minor > lastLegacyMinor {
+		return false, true, nil
+	}
+	releases, gap := snapshot.Releases(in.Supervisor)
+	for _, release := range releases {
+		own := ParseVersion(release.Name)
+		if own == v {
+			return release.HasLabel(snapshot.LegacyLabel), !release.HasLabel(snapshot.LegacyLabel), nil
+		}
+		if v.Covers(own) {
+			legacy, current = legacy || release.HasLabel(snapshot.LegacyLabel), current || !release.HasLabel(snapshot.LegacyLabel)
+		}
+	}
+	if legacy || current {
+		return legacy, current, nil
+	}
+	return false, false, cmp.Or(snapshot.FirstBlind(gap), &snapshot.Gap{Reason: snapshot.NotCollected, Detail: "the Supervisor lists no release for " + v.String()})
+}
+
+func (h *Handover) isHandInstalled(d *snapshot.Controller) bool {
+	if d.Name != "kapp-controller" && !d.HasAnnotation("kapp-controller.carvel.dev/version") {
+		return false
+	}
+	if h.install == nil {
+		return true
+	}
+	if h.app != nil {
+		if key, value, ok := strings.Cut(h.app.Status.Deploy.KappDeployStatus.AssociatedResources.Label, "="); ok {
+			return d.Labels[key] != value
+		}
+	}
+	// Without the App's label, go by how the system deploys its own.
+	return !d.HasLabel("kapp.k14s.io/app") || d.Namespace != "tkg-system" || !d.Spec.Template.Spec.HostNetwork
+}
+
+// KappReconciled reports whether the package's last attempt succeeded. A resync still counts. The App may be nil.
+func KappReconciled(install *snapshot.PackageInstall, app *snapshot.App) bool {
+	if app != nil && (app.Status.ConsecutiveReconcileFailures > 0 || app.Status.State() == "ReconcileFailed") {
+		return false
+	}
+	resync := app != nil && app.Status.ConsecutiveReconcileSuccesses > 0 && install.Status.State() == "Reconciling"
+	return install.Status.ObservedGeneration >= install.Generation && (resync || install.Status.State() == "ReconcileSucceeded")
+}
+
+// ownershipError returns kapp's refusal to take over somebody else's objects, or "".
+func (h *Handover) ownershipError() string {
+	var messages []string
+	if h.install != nil {
+		messages = append(messages, h.install.Status.UsefulErrorMessage)
+	}
+	if h.app != nil {
+		messages = append(messages, h.app.Status.UsefulErrorMessage)
+	}
+	for _, message := range messages {
+		if strings.Contains(message, "Ownership errors") || strings.Contains(message, "field is immutable") {
+			return excerpt(message)
+		}
+	}
+	return ""
+}
+
+// bootstrapFailure returns the condition with which a TanzuKubernetesCluster shows the refusal, or nil.
+func (h *Handover) bootstrapFailure() *snapshot.Condition {
+	if h.tkc == nil {
+		return nil
+	}
+	for _, condition := range h.tkc.Status.Conditions {
+		if condition.False() && condition.Reason == "ClusterBootstrapFailed" {
+			return &condition
+		}
+	}
+	return nil
+}
+
+func judgeKappController(in *Input, c *Cluster) []report.Finding {
+	h := HandoverOf(in, c)
+	f := report.Finding{
+		Status: in.Stalls(), Object: c.Object("packageinstall", h.InstallName), Remedy: fixCommand("kapp-controller", c),
+		Reference: in.Catalog.Reference("pre-existing-kapp-controller"),
+		Message:   "the upgrade is stuck on a pre-existing kapp-controller, at " + h.Stage.String(),
+	}
+	for _, d := range h.manual {
+		f.Object = c.Object("deployment", d.Key())
+		f.Evidence = append(f.Evidence, strings.TrimSpace("not deployed by the Supervisor: Deployment "+d.Key()+" "+d.Annotations["kapp-controller.carvel.dev/version"]))
+	}
+	f.Evidence = append(f.Evidence, fmt.Sprintf("the cluster runs %s and is going to %s", c.Current, c.Target))
+	failure := h.bootstrapFailure()
+	if failure != nil {
+		f.Evidence = append(f.Evidence, "TanzuKubernetesCluster: "+excerpt(failure.String()))
+	}
+	if message := h.ownershipError(); message != "" {
+		f.Evidence = append(f.Evidence, message)
+	}
+	if h.Stage == NotRequested {
+		f.Status = in.StallsAtTarget(c)
+		if h.unsure {
+			f.Status = report.Warn
+		}
+		f.Message = "this kapp-controller was installed by hand, so VKS will refuse the move from a legacy release to a non-legacy one"
+		f.Remedy = "do not uninstall it, which would delete every PackageInstall; request the upgrade, and then run " + f.Remedy
+	}
+	switch {
+	case h.Gap != nil && (h.Stage != Refused || failure == nil):
+		return in.unread(h.Gap, f.Status, "whether a hand-installed kapp-controller is in the way")
+	case h.Gap != nil:
+		f.Evidence = append(f.Evidence, "not confirmed: "+h.Gap.Detail)
+	case h.Stage == NoHandover && h.install != nil:
+		return one(report.Pass, "the cluster's kapp-controller is the system's own")
+	case h.Stage == NoHandover:
+		return one(report.Pass, "no hand-installed kapp-controller is in the way of a move from a legacy release")
+	case h.Stage == Transferred:
+		f.Status, f.Message = report.Warn, "the hand-over of kapp-controller is at "+h.Stage.String()
+	}
+	return []report.Finding{f}
+}

@@ -1,0 +1,183 @@
+package checks
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/blang/semver/v4"
+
+	"github.com/vks-airlock/vks-airlock/catalog"
+	"github.com/vks-airlock/vks-airlock/report"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/ownership"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/snapshot"
+)
+
+// An API server can drop an object's managedFields (kubernetes issue 136919), after which Cluster API can no longer remove
+// a field. On a KubeadmControlPlane that stops the upgrade with "kubeletExtraArgs name must be unique"; on other kinds it
+// only leaves stale fields behind.
+//
+// Not faults: objects that no topology owns or that are being deleted, entries in several API versions, a Cluster without an
+// entry of capi-topology, and entries that hold only a name.
+var _ = register(Check{ID: "managed-fields", Site: judgeManagedFields})
+
+// AppliedObject is an object that Cluster API writes with server-side apply.
+type AppliedObject struct {
+	*snapshot.Meta
+	Spec *snapshot.Spec
+	// Version is the API version that it was read in.
+	Version string
+	Damage  ownership.Damage
+}
+
+// AppliedObjects returns the objects of a cluster that its topology owns, each with what is amiss, the control plane first.
+func AppliedObjects(in *Input, c *Cluster) []AppliedObject {
+	var objects []AppliedObject
+	add := func(meta *snapshot.Meta, spec *snapshot.Spec, version string, lists []snapshot.ArgumentList) {
+		owned := meta.HasLabel(ownership.OwnedLabel) || meta == &c.Meta && c.Class().Name != ""
+		if owned && !meta.Deleting() {
+			objects = append(objects, AppliedObject{meta, spec, version, ownership.Assess(meta.ManagedFields, lists)})
+		}
+	}
+	store := in.Supervisor
+	if plane, _ := c.ControlPlane(in); plane != nil {
+		add(&plane.Meta, snapshot.ControlPlanes.Spec(), snapshot.ControlPlanes.Version(store), plane.ArgumentLists())
+	}
+	add(&c.Meta, snapshot.Clusters.Spec(), snapshot.Clusters.Version(store), nil)
+	pools, _ := snapshot.MachineDeployments.Of(store, c.Cluster)
+	for _, pool := range pools {
+		add(&pool.Meta, snapshot.MachineDeployments.Spec(), snapshot.MachineDeployments.Version(store), nil)
+	}
+	machines, _ := snapshot.Machines.Of(store, c.Cluster)
+	for _, machine := range machines {
+		add(&machine.Meta, snapshot.Machines.Spec(), snapshot.Machines.Version(store), nil)
+	}
+	for _, kind := range snapshot.AppliedKinds {
+		others, _ := kind.Of(store, c.Cluster)
+		for _, other := range others {
+			add(&other.Meta, kind.Spec(), kind.Version(store), nil)
+		}
+	}
+	return objects
+}
+
+// judgeManagedFields looks at the whole site because a dump only shows as a whole whether it has managedFields at all.
+func judgeManagedFields(in *Input) []report.Finding {
+	hidden := in.Snapshot.Dump && !anyManagedFields(in.Supervisor)
+	var findings []report.Finding
+	var unread []string
+	for _, c := range in.Clusters {
+		for _, f := range managedFieldsOf(in, c, hidden) {
+			if f.Cluster = c.Key(); f.Object == "" {
+				f.Object = c.Key()
+			}
+			findings = append(findings, f)
+		}
+		for _, gap := range lesserKindGaps(in.Supervisor, c.Namespace) {
+			if gap.Blind() && !hidden && !slices.Contains(unread, gap.Detail) {
+				unread = append(unread, gap.Detail)
+			}
+		}
+	}
+	if len(unread) > 0 {
+		findings = append(findings, report.Finding{
+			Status: report.Warn, Message: "some kinds whose lost managedFields would only be a warning could not be read", Evidence: firstFew(unread),
+			Remedy: "to cover them too, let the gate list these kinds, or add them to the dump",
+		})
+	}
+	return findings
+}
+
+func lesserKindGaps(store *snapshot.Store, namespace string) []*snapshot.Gap {
+	_, pools := snapshot.MachineDeployments.Get(store, namespace, "")
+	_, machines := snapshot.Machines.Get(store, namespace, "")
+	gaps := []*snapshot.Gap{pools, machines}
+	for _, kind := range snapshot.AppliedKinds {
+		_, gap := kind.Get(store, namespace, "")
+		gaps = append(gaps, gap)
+	}
+	return gaps
+}
+
+func anyManagedFields(store *snapshot.Store) bool {
+	clusters, _ := snapshot.Clusters.All(store)
+	planes, _ := snapshot.ControlPlanes.All(store)
+	pools, _ := snapshot.MachineDeployments.All(store)
+	machines, _ := snapshot.Machines.All(store)
+	return slices.ContainsFunc(clusters, func(o *snapshot.Cluster) bool { return len(o.ManagedFields) > 0 }) ||
+		slices.ContainsFunc(planes, func(o *snapshot.ControlPlane) bool { return len(o.ManagedFields) > 0 }) ||
+		slices.ContainsFunc(pools, func(o *snapshot.MachineDeployment) bool { return len(o.ManagedFields) > 0 }) ||
+		slices.ContainsFunc(machines, func(o *snapshot.Machine) bool { return len(o.ManagedFields) > 0 })
+}
+
+func managedFieldsOf(in *Input, c *Cluster, hidden bool) []report.Finding {
+	var findings []report.Finding
+	if _, gap := c.ControlPlane(in); gap.Blind() {
+		findings = in.unread(gap, in.Stalls(), "whether the control plane has kept its managedFields")
+	}
+	objects := AppliedObjects(in, c)
+	switch {
+	case len(objects) == 0 && len(findings) == 0:
+		return one(report.Skip, "no topology manages the cluster")
+	case hidden:
+		return []report.Finding{{
+			Status: undecided(in.Stalls()), Message: "no object in the dump has managedFields, so lost ones cannot be told from hidden ones",
+			Remedy: "make the dump again with kubectl get --show-managed-fields",
+		}}
+	}
+	for _, object := range objects {
+		if object.Damage.Any() {
+			findings = append(findings, damagedFields(in, c, object))
+		}
+	}
+	return orPass(findings, "the objects of the topology have their managedFields")
+}
+
+func damagedFields(in *Input, c *Cluster, object AppliedObject) report.Finding {
+	damage := object.Damage
+	f := report.Finding{
+		Status: report.Warn, Object: c.Object(strings.ToLower(object.Spec.Kind), object.Name),
+		Message: "this object has lost its managedFields, so Cluster API cannot remove a field from it",
+		Remedy:  fixCommand("managed-fields", c), Reference: in.Catalog.Reference("lost-managed-fields"),
+	}
+	switch {
+	case damage.Empty:
+		f.Evidence = []string{"metadata.managedFields is empty"}
+	case damage.Invented:
+		f.Evidence = []string{"metadata.managedFields has an entry of the manager " + ownership.Invented}
+	}
+	if len(damage.Unowned) > 0 && !damage.Empty {
+		f.Evidence = append(f.Evidence, fmt.Sprintf("%s does not own %s, such as %s", ownership.Topology, count(len(damage.Unowned), "argument"), damage.Unowned[0]))
+	}
+	for _, claim := range damage.Foreign {
+		f.Evidence = append(f.Evidence, claim.Manager+" owns "+claim.Argument)
+	}
+	f.Evidence = firstFew(f.Evidence)
+	if object.Spec != snapshot.ControlPlanes.Spec() {
+		return f
+	}
+	f.Status = in.Stalls()
+	f.Message = ownership.Topology + ` does not own this control plane's arguments alone, so an upgrade that changes one will stop with "kubeletExtraArgs name must be unique"`
+	if !servesListArguments(in, object) {
+		f.Status = report.Warn
+		f.Message = ownership.Topology + " does not own this control plane's arguments alone; that stops no upgrade on Cluster API v1beta1, but will from VKS 3.5 on"
+	}
+	if !damage.Repairable() {
+		f.Remedy = "the fix leaves another manager's claim alone: find out who that is, and if the claim is obsolete remove its entry with " +
+			kubectl("edit", object.Spec.ID(), object.Name, "-n", object.Namespace, "--show-managed-fields")
+	}
+	return f
+}
+
+// servesListArguments is false only where nothing points to v1beta2. A dump may have been made in the older version.
+func servesListArguments(in *Input, plane AppliedObject) bool {
+	if plane.Version != "v1beta1" || slices.ContainsFunc(plane.ManagedFields, func(e snapshot.ManagedField) bool { return ownership.HasListArguments(e.APIVersion) }) {
+		return true
+	}
+	if !in.Snapshot.Dump && in.Service == nil {
+		return false
+	}
+	vks, _ := in.VKS()
+	version, err := catalog.ParseVersion(vks)
+	return err != nil || version.GE(semver.Version{Major: 3, Minor: 5})
+}

@@ -1,0 +1,100 @@
+package checks
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/vks-airlock/vks-airlock/report"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/snapshot"
+)
+
+// A rollout drains every node, and a drain waits for ever on a pod that its PodDisruptionBudget will not let go (KB 345904).
+// The eviction API also refuses any pod that two budgets cover.
+//
+// Not faults: a budget over no pods, over DaemonSet pods alone, which a drain leaves, or over unready pods that it always lets go.
+// In postflight a budget is briefly used up by every drain, so it fails only when it holds up a Machine with all its pods healthy.
+var _ = register(Check{ID: "pdb", Workload: true, Cluster: judgeBudgets})
+
+func judgeBudgets(in *Input, c *Cluster) []report.Finding {
+	budgets, gap := snapshot.DisruptionBudgets.All(c.Workload)
+	machines, _ := snapshot.Machines.Of(in.Supervisor, c.Cluster)
+	worst := in.Stalls()
+	if in.Phase == Postflight && !slices.ContainsFunc(machines, (*snapshot.Machine).Deleting) {
+		worst = report.Warn
+	}
+	if gap != nil {
+		return in.unread(gap, worst, "whether a PodDisruptionBudget blocks a drain")
+	}
+	var findings []report.Finding
+	coveredBy := map[*snapshot.Controller]string{}
+	for _, budget := range budgets {
+		if budget.Spec.Selector == nil {
+			continue
+		}
+		workloads, _ := controllersIn(c.Workload, budget.Namespace, budget.Spec.Selector)
+		drained := slices.DeleteFunc(slices.Clone(workloads), func(w podController) bool { return w.kind == "DaemonSet" })
+		if len(workloads) > 0 && len(drained) == 0 {
+			continue
+		}
+		f := report.Finding{
+			Status: worst, Object: c.Object("poddisruptionbudget", budget.Key()), Evidence: budgetEvidence(budget, drained),
+			Remedy:    "in the cluster, add a replica, mend the unready pods or loosen the budget: " + kubectl("edit", "pdb", budget.Name, "-n", budget.Namespace),
+			Reference: in.Catalog.Reference("blocking-pdb"),
+		}
+		var overlap string
+		for _, workload := range drained {
+			if other := coveredBy[workload.Controller]; other != "" && workload.Wanted() > 0 {
+				overlap = other
+			}
+			coveredBy[workload.Controller] = budget.Name
+		}
+		status := &budget.Status
+		switch {
+		case overlap != "":
+			f.Message = "this budget and " + overlap + " cover the same pods, which the eviction API refuses, so the drain of their node will never end"
+			f.Remedy = "in the cluster, narrow or delete one of the two: " + kubectl("get", "pdb", overlap, budget.Name, "-n", budget.Namespace, "-o", "yaml")
+		case blocksDrain(budget):
+			f.Message = "this budget lets no pod be evicted, so the drain of its node will not end and the Machine will stay Deleting"
+			if in.Phase == Postflight && status.CurrentHealthy < status.ExpectedPods {
+				f.Status = report.Warn
+			}
+		case status.ObservedGeneration < budget.Generation && (status.ObservedGeneration > 0 || status.DisruptionsAllowed+status.ExpectedPods == 0):
+			f.Status, f.Message = undecided(worst), "could not tell what this budget allows: its status is older than its spec"
+			f.Remedy = "run the gate again; if this stays, look at the cluster's kube-controller-manager"
+		default:
+			continue
+		}
+		findings = append(findings, f)
+	}
+	return orPass(findings, "no PodDisruptionBudget blocks a drain")
+}
+
+func blocksDrain(budget *snapshot.DisruptionBudget) bool {
+	status := &budget.Status
+	if allowed := status.Conditions.Get("DisruptionAllowed"); allowed.False() && allowed.Reason == "SyncFailed" {
+		return true // The controller cannot count the pods, and allows nothing.
+	}
+	allLetGo := status.CurrentHealthy == 0 && budget.Spec.UnhealthyPodEvictionPolicy == "AlwaysAllow"
+	return status.DisruptionsAllowed <= 0 && status.ExpectedPods > 0 && !allLetGo
+}
+
+func budgetEvidence(budget *snapshot.DisruptionBudget, workloads []podController) []string {
+	var rule []string
+	if budget.Spec.MinAvailable != nil {
+		rule = append(rule, "minAvailable "+budget.Spec.MinAvailable.String())
+	}
+	if budget.Spec.MaxUnavailable != nil {
+		rule = append(rule, "maxUnavailable "+budget.Spec.MaxUnavailable.String())
+	}
+	status := &budget.Status
+	rule = append(rule, fmt.Sprintf("disruptionsAllowed %d; %d of %d pods healthy, %d needed", status.DisruptionsAllowed, status.CurrentHealthy, status.ExpectedPods, status.DesiredHealthy))
+	evidence := []string{strings.Join(rule, "; ")}
+	if allowed := status.Conditions.Get("DisruptionAllowed"); allowed.False() && allowed.Message != "" {
+		evidence = append(evidence, excerpt(allowed.String()))
+	}
+	for _, workload := range workloads {
+		evidence = append(evidence, fmt.Sprintf("covers %s %s (%d of %d ready)", workload.kind, workload.Key(), workload.Ready(), workload.Wanted()))
+	}
+	return firstFew(evidence)
+}

@@ -1,0 +1,219 @@
+package checks
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/vks-airlock/vks-airlock/internal/safetext"
+	"github.com/vks-airlock/vks-airlock/report"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/admission"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/snapshot"
+)
+
+// After the upgrade the question turns round. A fail-closed hook is what the cluster's owner wants, as long as it answers;
+// the fault is now a workaround that nobody took back.
+
+// blocking judges, in postflight, a hook that is in the way of a new node.
+func (w webhookFamily) blocking(in *Input, c *Cluster, hit Interception) []report.Finding {
+	backend := backendOf(c.Workload, hit.Hook)
+	f := report.Finding{Status: in.Stalls(), Evidence: hit.evidence(backend), Remedy: fixCommand(w.check, c)}
+	refusal := refusalBy(in, c, hit.Name)
+	switch {
+	case refusal != "":
+		f.Message, f.Evidence = "this webhook is blocking the rollout: a system package cannot get past it", append(f.Evidence, refusal)
+	case backend.down() && len(hit.MatchConditions) > 0:
+		f.Status, f.Message = report.Warn, "this webhook has no backend, so it refuses what a new node needs unless its matchConditions excuse the request"
+	case backend.down():
+		f.Message = "this webhook fails closed and has no backend, so it refuses what a new node needs"
+	case len(backend.controllers) == 0 && backend.gap != nil:
+		return in.unread(backend.gap, in.Stalls(), "whether the backend of "+hit.Name+" is running")
+	case len(backend.controllers) == 0 && !backend.external:
+		f.Status, f.Message = undecided(in.Stalls()), "could not tell whether this fail-closed webhook answers: no Deployment, StatefulSet or DaemonSet is behind its Service"
+		f.Remedy = "in the cluster, look for ready endpoints: " + kubectl("get", "endpointslices", "-A")
+	case c.Requested && backend.needsPodNetwork():
+		f.Status, f.Message = report.Warn, "the cluster is still rolling, and this webhook stalls it if a new node cannot reach the backend"
+	default:
+		return nil
+	}
+	return []report.Finding{f}
+}
+
+// refusalBy returns a current error of the cluster's packages in which the hook could not be called, or "".
+func refusalBy(in *Input, c *Cluster, hook string) string {
+	var messages []string
+	installs, _ := snapshot.PackageInstalls.Of(in.Supervisor, c.Cluster)
+	if install, _ := snapshot.PackageInstalls.Get(in.Supervisor, c.Namespace, c.Name+kappSuffix); install != nil {
+		installs = append(installs, install)
+	}
+	for _, install := range installs {
+		messages = append(messages, install.Status.UsefulErrorMessage)
+		if app, _ := snapshot.Apps.Get(in.Supervisor, install.Namespace, install.Name); app != nil {
+			messages = append(messages, app.Status.UsefulErrorMessage)
+		}
+	}
+	apps, _ := snapshot.WorkloadApps.All(c.Workload)
+	for _, app := range apps {
+		if slices.Contains(admission.SystemNamespaces(), app.Namespace) {
+			messages = append(messages, app.Status.UsefulErrorMessage)
+		}
+	}
+	if bootstrap, _ := snapshot.ClusterBootstraps.Get(in.Supervisor, c.Namespace, c.Name); bootstrap != nil {
+		for _, condition := range bootstrap.Status.Conditions {
+			messages = append(messages, condition.Message)
+		}
+	}
+	for _, message := range messages {
+		if text := strings.Join(strings.Fields(message), " "); strings.Contains(text, "failed calling webhook "+strconv.Quote(hook)) {
+			return excerpt(text)
+		}
+	}
+	return ""
+}
+
+// notRestored finds what is still relaxed: by the marks of upgrade fix, by Gatekeeper's state, and against the baseline.
+func (w webhookFamily) notRestored(in *Input, c *Cluster) []report.Finding {
+	findings, undo := w.standingRelaxations(c)
+	var faults []report.Finding
+	if w.isGatekeeper() {
+		faults = gatekeeperLeftOff(in, c)
+	}
+	if in.Baseline != nil {
+		faults = append(faults, w.weakerThanBaseline(in, c)...)
+	}
+	for _, f := range faults {
+		if f.Status == report.Fail {
+			f.Remedy = cmp.Or(undo, f.Remedy)
+		}
+		findings = append(findings, f)
+	}
+	for i := range findings {
+		findings[i].Reference = in.Catalog.Reference(w.issue)
+	}
+	return findings
+}
+
+// RelaxedBy is the value of snapshot.RelaxedAnnotation.
+func RelaxedBy(check, strategy string) string { return check + " " + strategy }
+
+func (w webhookFamily) standingRelaxations(c *Cluster) (findings []report.Finding, undo string) {
+	marked := func(object string, meta *snapshot.Meta) {
+		strategy, ok := strings.CutPrefix(meta.Annotations[snapshot.RelaxedAnnotation], RelaxedBy(w.check, ""))
+		if !ok {
+			return
+		}
+		undo = "once the rollout has finished: " +
+			safetext.Command("vks-airlock", "upgrade", "undo", "--journal", meta.Annotations[snapshot.JournalAnnotation], "--cluster", c.Key(), "--apply")
+		f := report.Finding{
+			Status: report.Fail, Object: object, Remedy: undo, Evidence: []string{"annotation " + snapshot.RelaxedAnnotation + ": " + RelaxedBy(w.check, strategy)},
+			Message: "upgrade fix switched this protection off (" + strategy + "), and it has not been undone",
+		}
+		if strategy == "exempt" {
+			f.Status, f.Message = report.Warn, "upgrade fix exempted the system namespaces from this webhook, and it has not been undone"
+		}
+		findings = append(findings, f)
+	}
+	configurations, _ := webhookConfigurations(c.Workload)
+	for _, configuration := range configurations {
+		marked(configuration.object(c), &configuration.Meta)
+	}
+	deployments, _ := snapshot.Deployments.All(c.Workload)
+	for _, deployment := range deployments {
+		marked(c.Object("deployment", deployment.Key()), &deployment.Meta)
+	}
+	if system, _ := snapshot.WorkloadNamespaces.Get(c.Workload, "", "kube-system"); system != nil {
+		marked(c.Object("namespace", system.Name), &system.Meta)
+	}
+	return findings, undo
+}
+
+func gatekeeperLeftOff(in *Input, c *Cluster) []report.Finding {
+	if _, gap := snapshot.Deployments.All(c.Workload); gap.Blind() {
+		return in.unread(gap, report.Fail, "whether Gatekeeper was left scaled to zero")
+	}
+	gatekeeper := GatekeeperOf(c.Workload)
+	hooks, _ := webhooks(c.Workload, true)
+	var faults []report.Finding
+	fault := func(d *snapshot.Controller, message, remedy string) {
+		faults = append(faults, report.Finding{
+			Status: report.Fail, Object: c.Object("deployment", d.Key()), Message: message, Remedy: remedy,
+			Evidence: []string{fmt.Sprintf("%d of %d replicas ready; %s of Gatekeeper's registered", d.Ready(), d.Wanted(), count(len(hooks), "webhook"))},
+		})
+	}
+	for _, d := range slices.Concat(gatekeeper.Deployments, gatekeeper.Operators) {
+		if d.Wanted() == 0 {
+			fault(d, "this part of Gatekeeper was left scaled to zero", scaleAdvice(d, "COUNT"))
+		}
+	}
+	validates := slices.ContainsFunc(hooks, func(h Webhook) bool { return h.Configuration.Spec == snapshot.ValidatingWebhooks.Spec() })
+	for _, d := range gatekeeper.Deployments {
+		switch {
+		case !validates:
+			fault(d, "Gatekeeper is without its validating webhook configuration, so it enforces nothing", "in the cluster, apply the configurations that were backed up before their removal")
+		case d.Wanted() > 0 && d.Ready() == 0:
+			fault(d, "Gatekeeper has no ready pod, so it enforces nothing", "in the cluster: "+kubectl("get", "pods", "-n", d.Namespace))
+		}
+	}
+	if len(gatekeeper.Deployments) == 0 && len(hooks) > 0 {
+		if backend := backendOf(c.Workload, hooks[0].Hook); !backend.external && backend.ready() == 0 {
+			faults = append(faults, report.Finding{
+				Status: report.Fail, Object: hooks[0].Configuration.object(c), Evidence: []string{backend.String()},
+				Message: "Gatekeeper's webhooks are registered, but nothing runs behind them", Remedy: "install Gatekeeper again, or remove its webhook configurations",
+			})
+		}
+	}
+	return faults
+}
+
+func scaleAdvice(d *snapshot.Controller, replicas string) string {
+	return "in the cluster: " + kubectl("scale", "deployment", d.Name, "-n", d.Namespace, "--replicas="+replicas)
+}
+
+func (w webhookFamily) weakerThanBaseline(in *Input, c *Cluster) []report.Finding {
+	if earlier, _ := snapshot.Clusters.Get(in.Baseline.Supervisor, c.Namespace, c.Name); earlier == nil {
+		return nil
+	}
+	store := in.Baseline.Workload(c.Key())
+	now, _ := webhooks(c.Workload, w.isGatekeeper())
+	before, gap := webhooks(store, w.isGatekeeper())
+	if gap != nil && len(now) > 0 {
+		return []report.Finding{{
+			Status: report.Warn, Message: "the baseline does not hold the cluster's webhooks, so they were not compared with it",
+			Evidence: []string{gap.Detail}, Remedy: "check by hand that no webhook was left relaxed",
+		}}
+	}
+	if !w.isGatekeeper() {
+		// Other products change their hooks for their own reasons. Only one that was in the way would have been relaxed for the upgrade.
+		before = nil
+		for _, hit := range Interceptions(store, false) {
+			before = append(before, hit.Webhook)
+		}
+	}
+	var faults []report.Finding
+	for _, old := range before {
+		ways := []string{"the webhook is gone"}
+		if i := slices.IndexFunc(now, func(h Webhook) bool { return h.Name == old.Name && h.object(c) == old.object(c) }); i >= 0 {
+			ways = now[i].WeakerThan(old.Hook)
+		}
+		if len(ways) > 0 {
+			faults = append(faults, report.Finding{
+				Status: report.Fail, Object: old.object(c), Message: "this webhook guards less than it did in the baseline", Evidence: ways,
+				Remedy: "in the cluster, restore the configuration " + old.Configuration.Name + " from its backup or its installer",
+			})
+		}
+	}
+	if !w.isGatekeeper() {
+		return faults
+	}
+	for _, old := range gatekeeperDeployments(store) {
+		if d, _ := snapshot.Deployments.Get(c.Workload, old.Namespace, old.Name); d != nil && d.Wanted() > 0 && d.Wanted() < old.Wanted() {
+			faults = append(faults, report.Finding{
+				Status: report.Fail, Object: c.Object("deployment", d.Key()), Message: "Gatekeeper has fewer replicas than it had in the baseline",
+				Evidence: []string{fmt.Sprintf("replicas went from %d to %d", old.Wanted(), d.Wanted())}, Remedy: scaleAdvice(d, strconv.Itoa(old.Wanted())),
+			})
+		}
+	}
+	return faults
+}

@@ -1,0 +1,111 @@
+package snapshot
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/admission"
+)
+
+func builtIn(group, kind, resource string, clusterScoped bool) Spec {
+	return Spec{Side: Workload, Group: group, Versions: []string{"v1"}, Kind: kind, Resource: resource, ClusterScoped: clusterScoped}
+}
+
+// Kubernetes' own kinds, inside a workload cluster.
+var (
+	ValidatingWebhooks = Define(builtIn("admissionregistration.k8s.io", "ValidatingWebhookConfiguration", "validatingwebhookconfigurations", true), dropURLPaths)
+	MutatingWebhooks   = Define(builtIn("admissionregistration.k8s.io", "MutatingWebhookConfiguration", "mutatingwebhookconfigurations", true), dropURLPaths)
+	WorkloadNamespaces = Define[WorkloadNamespace](builtIn("", "Namespace", "namespaces", true), nil)
+	WorkloadServices   = Define[WorkloadService](builtIn("", "Service", "services", false), nil)
+	Deployments        = Define[Controller](builtIn("apps", "Deployment", "deployments", false), nil)
+	StatefulSets       = Define[Controller](builtIn("apps", "StatefulSet", "statefulsets", false), nil)
+	DaemonSets         = Define[Controller](builtIn("apps", "DaemonSet", "daemonsets", false), nil)
+	DisruptionBudgets  = Define[DisruptionBudget](builtIn("policy", "PodDisruptionBudget", "poddisruptionbudgets", false), nil)
+)
+
+// Annotations that upgrade fix leaves on what it relaxed, and that undo removes.
+const (
+	RelaxedAnnotation = "vks-airlock/relaxed" // the strategy
+	JournalAnnotation = "vks-airlock/journal" // the journal's path
+)
+
+// WebhookConfiguration is a validating or a mutating webhook configuration.
+type WebhookConfiguration struct {
+	Meta  `json:"metadata"`
+	Hooks []admission.Hook `json:"webhooks,omitempty"`
+}
+
+// dropURLPaths keeps only the host of a backend's URL, since the rest can hold a token.
+func dropURLPaths(c *WebhookConfiguration) bool {
+	for i := range c.Hooks {
+		c.Hooks[i].ClientConfig.DropPath()
+	}
+	return true
+}
+
+// WorkloadNamespace is a namespace inside a workload cluster.
+type WorkloadNamespace struct {
+	Meta `json:"metadata"`
+}
+
+// WorkloadService is a Service inside a workload cluster.
+type WorkloadService struct {
+	Meta `json:"metadata"`
+	Spec struct {
+		Selector map[string]string `json:"selector,omitempty"`
+	} `json:"spec,omitzero"`
+}
+
+// Controller is a Deployment, a StatefulSet or a DaemonSet.
+type Controller struct {
+	Meta `json:"metadata"`
+	Spec struct {
+		Replicas *int `json:"replicas,omitempty"`
+		Template struct {
+			Metadata struct {
+				Labels map[string]string `json:"labels,omitempty"`
+			} `json:"metadata,omitzero"`
+			Spec struct {
+				HostNetwork bool `json:"hostNetwork,omitempty"`
+			} `json:"spec,omitzero"`
+		} `json:"template,omitzero"`
+	} `json:"spec,omitzero"`
+	Status struct {
+		ReadyReplicas int `json:"readyReplicas,omitempty"`
+		NumberReady   int `json:"numberReady,omitempty"` // a DaemonSet's
+	} `json:"status,omitzero"`
+}
+
+// Wanted is the number of replicas asked for.
+func (c *Controller) Wanted() int {
+	if c.Spec.Replicas == nil {
+		return 1
+	}
+	return *c.Spec.Replicas
+}
+
+// Ready counts the pods that are ready.
+func (c *Controller) Ready() int { return max(c.Status.ReadyReplicas, c.Status.NumberReady) }
+
+// PodLabels are the labels of the controller's pods.
+func (c *Controller) PodLabels() map[string]string { return c.Spec.Template.Metadata.Labels }
+
+// DisruptionBudget is a PodDisruptionBudget.
+type DisruptionBudget struct {
+	Meta `json:"metadata"`
+	Spec struct {
+		MinAvailable   *intstr.IntOrString `json:"minAvailable,omitempty"`
+		MaxUnavailable *intstr.IntOrString `json:"maxUnavailable,omitempty"`
+		// Selector selects no pod when absent, and every pod of the namespace when empty.
+		Selector                   *metav1.LabelSelector `json:"selector,omitempty"`
+		UnhealthyPodEvictionPolicy string                `json:"unhealthyPodEvictionPolicy,omitempty"`
+	} `json:"spec,omitzero"`
+	Status struct {
+		ObservedGeneration int64      `json:"observedGeneration,omitempty"`
+		DisruptionsAllowed int        `json:"disruptionsAllowed,omitempty"`
+		CurrentHealthy     int        `json:"currentHealthy,omitempty"`
+		DesiredHealthy     int        `json:"desiredHealthy,omitempty"`
+		ExpectedPods       int        `json:"expectedPods,omitempty"`
+		Conditions         Conditions `json:"conditions,omitempty"`
+	} `json:"status,omitzero"`
+}
