@@ -30,7 +30,7 @@ type Source struct {
 	// Basis is "vendor", "field" (a public field or lab report) or "inferred".
 	Basis string `json:"basis"`
 	// Date is the day on which the fact was recorded, as YYYY-MM-DD.
-	Date string `json:"date"`
+	Date string `json:"date,omitempty"`
 }
 
 // Check describes one check ID.
@@ -71,6 +71,18 @@ func (c *Catalog) Date() string { return c.date }
 
 // Checks lists every check of every command.
 func (c *Catalog) Checks() []Check { return slices.Clone(c.checks) }
+
+// Check looks up a check by its ID.
+func (c *Catalog) Check(id string) (Check, bool) {
+	return find(c.checks, func(check Check) bool { return check.ID == id })
+}
+
+func find[T any](list []T, wanted func(T) bool) (entry T, ok bool) {
+	if i := slices.IndexFunc(list, wanted); i >= 0 {
+		return list[i], true
+	}
+	return entry, false
+}
 
 // CheckIDs lists the ID of every check of every command.
 func (c *Catalog) CheckIDs() []string {

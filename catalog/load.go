@@ -123,7 +123,7 @@ func (c *Catalog) addIssue(v yamlfile.Value) {
 		issue.FixedIn = versionAt(fixedIn)
 	}
 	for _, pattern := range slices.Concat(issue.Symptoms, issue.Hints) {
-		if slices.Contains(strings.Split(squeeze(pattern), "..."), "") {
+		if slices.Contains(pieces(pattern), "") {
 			v.Failf("the symptom %q needs text on both sides of each ...", pattern)
 		}
 	}

@@ -34,11 +34,7 @@ func (c *Catalog) Releases() []Release { return slices.Clone(c.releases) }
 // Release looks up exactly this version, in any spelling that ParseVersion reads.
 func (c *Catalog) Release(version string) (Release, bool) {
 	parsed, err := ParseVersion(version)
-	i := slices.IndexFunc(c.releases, func(r Release) bool { return r.semver().EQ(parsed) })
-	if err != nil || i < 0 {
-		return Release{}, false
-	}
-	return c.releases[i], true
+	return find(c.releases, func(r Release) bool { return err == nil && r.semver().EQ(parsed) })
 }
 
 // ClusterClassFor returns the lowest version of the built-in ClusterClass that supports a Kubernetes minor,

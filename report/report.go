@@ -33,6 +33,9 @@ type Finding struct {
 	Reference string `json:"reference,omitempty"`
 	// Baseline is set on findings other than passes when the run was compared with a baseline.
 	Baseline Change `json:"baseline,omitempty"`
+	// Waiver and WaivedStatus are set on a waived finding: the waiver, and the status that it set aside.
+	Waiver       *Waiver `json:"waiver,omitempty"`
+	WaivedStatus Status  `json:"waivedStatus,omitempty"`
 }
 
 // Change says how a finding compares with the baseline.
@@ -43,6 +46,10 @@ const (
 	New      Change = "new"
 	Existing Change = "existing"
 )
+
+func (c Change) note() string {
+	return map[Change]string{New: "(new)", Existing: "(already there)"}[c]
+}
 
 // Fact is one thing that the run was judged against, such as a version.
 type Fact struct {
@@ -98,6 +105,10 @@ type Report struct {
 	Facts    []Fact    `json:"facts,omitempty"`
 	Bundles  []Bundle  `json:"bundles,omitempty"`
 	Findings []Finding `json:"findings"`
+	// Waivers says what each of the policy's waivers did.
+	Waivers []WaiverUse `json:"waivers,omitempty"`
+	// BaselineTime is when the baseline was collected, if the run was compared with one.
+	BaselineTime time.Time `json:"baselineTime,omitzero"`
 	// Resolved holds the baseline's faults that are gone.
 	Resolved []Finding `json:"resolved,omitempty"`
 	// Plan is set by the commands that change a cluster.

@@ -48,9 +48,9 @@ type TextOptions struct {
 // WriteText writes the report for a person: failures first, one line for each check's passes, the verdict last.
 // It leaves out Error, which belongs on standard error.
 func (r *Report) WriteText(w io.Writer, options TextOptions) error {
-	t := textWriter{bufio.NewWriter(w), options}
+	t := newTextWriter(w, options)
 	sorted := r.worstFirst()
-	quiet := slices.IndexFunc(sorted, func(f Finding) bool { return f.Status == Pass || f.Status == Skip })
+	quiet := slices.IndexFunc(sorted, Finding.quiet)
 	if quiet < 0 {
 		quiet = len(sorted)
 	}
@@ -58,6 +58,7 @@ func (r *Report) WriteText(w io.Writer, options TextOptions) error {
 		t.finding(f)
 	}
 	t.folded(sorted[quiet:])
+	t.idleWaivers(r.Waivers)
 	t.summary(r)
 	t.line("%s", r.verdictLine())
 	return t.out.Flush()
@@ -66,6 +67,10 @@ func (r *Report) WriteText(w io.Writer, options TextOptions) error {
 type textWriter struct {
 	out *bufio.Writer
 	TextOptions
+}
+
+func newTextWriter(w io.Writer, options TextOptions) textWriter {
+	return textWriter{bufio.NewWriter(w), options}
 }
 
 // line is the only way out for text that others wrote, so it is where control characters are dropped.
@@ -91,8 +96,9 @@ func (t textWriter) detail(prefix, text string) {
 
 func (t textWriter) finding(f Finding) {
 	t.label(f.Status)
-	t.line("%s  %s  %s", f.Check, f.Object, map[Change]string{New: "(new)", Existing: "(already there)"}[f.Baseline])
+	t.line("%s  %s  %s", f.Check, f.Object, f.Baseline.note())
 	t.detail("", f.Message)
+	t.detail("", f.waiverNote())
 	for _, evidence := range f.Evidence {
 		t.detail("- ", evidence)
 	}
@@ -102,39 +108,55 @@ func (t textWriter) finding(f Finding) {
 }
 
 func (t textWriter) folded(findings []Finding) {
-	type key struct {
-		status Status
-		check  string
+	for _, group := range fold(findings) {
+		t.label(group[0].Status)
+		t.line("%s  %s", group[0].Check, foldedMessage(group))
 	}
-	var order []key
-	groups := map[key][]Finding{}
+	if len(findings) > 0 {
+		t.line("")
+	}
+}
+
+// fold groups findings by status and check, in the order in which each pair first appears.
+func fold(findings []Finding) [][]Finding {
+	var groups [][]Finding
 	for _, f := range findings {
-		k := key{f.Status, f.Check}
-		if groups[k] == nil {
-			order = append(order, k)
+		i := slices.IndexFunc(groups, func(g []Finding) bool { return g[0].Status == f.Status && g[0].Check == f.Check })
+		if i < 0 {
+			i, groups = len(groups), append(groups, nil)
 		}
-		groups[k] = append(groups[k], f)
+		groups[i] = append(groups[i], f)
 	}
-	for _, k := range order {
-		group := groups[k]
-		t.label(k.status)
-		switch {
-		case len(group) == 1:
-			t.line("%s  %s", k.check, group[0].Message)
-		case !slices.ContainsFunc(group, func(f Finding) bool { return f.Message != group[0].Message }):
-			t.line("%s  %d objects: %s", k.check, len(group), group[0].Message)
-		default:
-			t.line("%s  %d objects, such as %s: %s", k.check, len(group), group[0].Object, group[0].Message)
-		}
+	return groups
+}
+
+func foldedMessage(group []Finding) string {
+	first := group[0]
+	switch {
+	case len(group) == 1:
+		return first.Message
+	case !slices.ContainsFunc(group, func(f Finding) bool { return f.Message != first.Message }):
+		return fmt.Sprintf("%d objects: %s", len(group), first.Message)
 	}
-	if len(order) > 0 {
+	return fmt.Sprintf("%d objects, such as %s: %s", len(group), first.Object, first.Message)
+}
+
+func (t textWriter) idleWaivers(uses []WaiverUse) {
+	idle := slices.DeleteFunc(slices.Clone(uses), func(use WaiverUse) bool { return use.State == WaiverUsed })
+	for _, use := range idle {
+		t.line("Waiver for %s on %s: %s", use.Check, use.Object, use.outcome())
+	}
+	if len(idle) > 0 {
 		t.line("")
 	}
 }
 
 func (t textWriter) summary(r *Report) {
 	for _, b := range r.Bundles {
-		t.bundle(b)
+		for _, fact := range b.facts() {
+			t.line("%-12s %s", fact.Name+":", fact.Value)
+		}
+		t.line("")
 	}
 	for _, fact := range r.Facts {
 		t.line("%s: %s", fact.Name, fact.Value)
@@ -153,28 +175,25 @@ func (t textWriter) summary(r *Report) {
 	}
 }
 
-func (t textWriter) bundle(b Bundle) {
-	row := func(name, value string) {
-		if value != "" {
-			t.line("%-12s %s", name+":", value)
-		}
-	}
-	row("Source", b.Source)
-	if b.Transfer != nil {
-		row("Destination", b.Transfer.Destination)
-	}
-	row("Root digest", b.Digest)
-	row("Contents", fmt.Sprintf("artifacts: %d, signatures: %d", b.Artifacts, b.Signatures))
+func (b Bundle) facts() []Fact {
+	var destination, moved string
 	if b.Transfer != nil {
 		format := "%s sent, %s skipped"
 		if b.Transfer.DryRun {
 			format = "%s would be sent, %s skipped (dry run: nothing was written)"
 		}
-		row("Bytes", fmt.Sprintf(format, bytesize.Format(b.Transfer.BytesSent), bytesize.Format(b.Transfer.BytesSkipped)))
+		destination = b.Transfer.Destination
+		moved = fmt.Sprintf(format, bytesize.Format(b.Transfer.BytesSent), bytesize.Format(b.Transfer.BytesSkipped))
 	}
-	row("Signer", b.Signer)
-	row("Fingerprint", b.Fingerprint)
-	t.line("")
+	return slices.DeleteFunc([]Fact{
+		{"Source", b.Source},
+		{"Destination", destination},
+		{"Root digest", b.Digest},
+		{"Contents", fmt.Sprintf("artifacts: %d, signatures: %d", b.Artifacts, b.Signatures)},
+		{"Bytes", moved},
+		{"Signer", b.Signer},
+		{"Fingerprint", b.Fingerprint},
+	}, func(f Fact) bool { return f.Value == "" })
 }
 
 func (r *Report) verdictLine() string {

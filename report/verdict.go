@@ -1,6 +1,9 @@
 package report
 
-import "slices"
+import (
+	"slices"
+	"time"
+)
 
 // ExitCode maps the report to the process's exit code: 130 if interrupted, else the first that applies of
 // 2 (bad input), 1 (no-go), 3 (could not tell), 4 (still rolling) and 0 (go).
@@ -48,16 +51,25 @@ func (r *Report) count(status Status) int {
 type Policy struct {
 	// Strict makes warnings count as failures.
 	Strict bool
+	// Waivers turn the failed and unknown findings that they cover into waived ones. They never cover an Error.
+	Waivers []Waiver
+	// Now is the time against which waivers expire. Zero means the present.
+	Now time.Time
 }
 
 // Apply weighs the report's findings. Call it once, on a finished report.
 func (p Policy) Apply(r *Report) {
+	if p.Now.IsZero() {
+		p.Now = time.Now()
+	}
 	r.Strict = p.Strict
+	r.Findings = slices.Clone(r.Findings)
+	r.Waivers = waive(r.Findings, p.Waivers, p.Now)
 }
 
 // ExitCode is the exit code that findings would give under the policy. It changes none of them.
 func (p Policy) ExitCode(findings []Finding) int {
-	r := Report{Findings: slices.Clone(findings)}
+	r := Report{Findings: findings}
 	p.Apply(&r)
 	return r.ExitCode()
 }

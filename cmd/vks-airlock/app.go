@@ -20,7 +20,7 @@ import (
 type app struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer
-	environ        []string
+	environ, args  []string
 
 	catalogFiles []string
 	debug        bool
@@ -30,6 +30,7 @@ type app struct {
 }
 
 func (a *app) run(ctx context.Context, args []string) int {
+	a.args = args
 	root := a.rootCommand()
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(ctx)
@@ -37,23 +38,31 @@ func (a *app) run(ctx context.Context, args []string) int {
 		return a.exitCode
 	}
 	// Commands that judge report their own errors, so what arrives here is bad usage or a bad file.
-	r := &report.Report{Command: commandName(cmd), Error: describeError(ctx, err, report.BadInput)}
+	r := &report.Report{Error: describeError(ctx, err, report.BadInput)}
 	a.printError(r.Error)
-	if asksForJSON(args) {
+	stamp(r, cmd)
+	if cmd.Flags().Lookup("report") != nil {
+		a.writeReports(r, a.usableReportPaths())
+	}
+	if slices.Contains(args, "-ojson") || slices.Contains(flagValues(args, "-o", "--output"), "json") {
 		_ = r.WriteJSON(a.stdout) // The exit code already says that the run failed.
 	}
 	return r.ExitCode()
 }
 
-// asksForJSON reads the raw arguments, because parsing may have stopped before it reached the flag.
-func asksForJSON(args []string) bool {
+// flagValues reads the raw arguments, because parsing may have stopped before it reached the flag.
+func flagValues(args []string, spellings ...string) []string {
+	var values []string
 	for i, arg := range args {
-		if slices.Contains([]string{"-ojson", "-o=json", "--output=json"}, arg) ||
-			arg == "json" && i > 0 && (args[i-1] == "-o" || args[i-1] == "--output") {
-			return true
+		switch name, value, joined := strings.Cut(arg, "="); {
+		case !slices.Contains(spellings, name):
+		case joined:
+			values = append(values, value)
+		case i+1 < len(args):
+			values = append(values, args[i+1])
 		}
 	}
-	return false
+	return values
 }
 
 func describeError(ctx context.Context, err error, otherwise report.ErrorKind) *report.Error {

@@ -14,21 +14,50 @@ import (
 // The policy is for decisions on the way, such as whether to start a copy; the caller applies it to the report.
 type judgeFunc func(ctx context.Context, args []string, policy report.Policy) (*report.Report, error)
 
+// outputFormat is the value of --output.
+type outputFormat string
+
+func addOutputFlag(cmd *cobra.Command) *outputFormat {
+	format := new(outputFormat("text"))
+	cmd.Flags().VarP(format, "output", "o", "print the result as `FORMAT`: text or json")
+	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"text", "json"}, cobra.ShellCompDirectiveNoFileComp))
+	return format
+}
+
+func (f *outputFormat) String() string { return string(*f) }
+func (f *outputFormat) Type() string   { return "string" }
+func (f *outputFormat) isJSON() bool   { return *f == "json" }
+
+func (f *outputFormat) Set(value string) error {
+	if value != "text" && value != "json" {
+		return problem.Input("use text or json")
+	}
+	*f = outputFormat(value)
+	return nil
+}
+
 type judgeFlags struct {
-	output string
-	strict bool
+	output           *outputFormat
+	strict           bool
+	reports, waivers []string
 }
 
 // judging makes cmd a command that ends in a report. An error that is not the input's fault counts as onError.
 func (a *app) judging(cmd *cobra.Command, onError report.ErrorKind, judge judgeFunc) *cobra.Command {
-	var flags judgeFlags
-	cmd.Flags().StringVarP(&flags.output, "output", "o", "text", "print the result as `FORMAT`: text or json")
+	flags := &judgeFlags{output: addOutputFlag(cmd)}
 	cmd.Flags().BoolVar(&flags.strict, "strict", false, "count warnings as failures")
+	cmd.Flags().StringArrayVar(&flags.reports, "report", nil, "also write the result to `FILE`: .json, .xml (JUnit) or .html (repeatable)")
+	cmd.Flags().StringArrayVar(&flags.waivers, "waivers", nil, "accept the failed and unknown findings that `FILE` lists")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if flags.output != "text" && flags.output != "json" {
-			return problem.Input("--output %q: use text or json", flags.output)
+		for _, path := range flags.reports {
+			if err := a.checkReportPath(path); err != nil {
+				return err
+			}
 		}
-		policy := report.Policy{Strict: flags.strict}
+		policy, err := a.policy(flags)
+		if err != nil {
+			return err
+		}
 		r, err := judge(cmd.Context(), args, policy)
 		if r == nil {
 			r = &report.Report{}
@@ -40,11 +69,12 @@ func (a *app) judging(cmd *cobra.Command, onError report.ErrorKind, judge judgeF
 			r.Error = describeError(cmd.Context(), err, onError)
 			a.printError(r.Error)
 		}
-		r.Command, r.ToolVersion, r.Time = commandName(cmd), version, time.Now().UTC().Truncate(time.Second)
+		stamp(r, cmd)
 		policy.Apply(r)
+		a.writeReports(r, flags.reports)
 		a.exitCode = r.ExitCode()
 		switch {
-		case flags.output == "json":
+		case flags.output.isJSON():
 			return r.WriteJSON(a.stdout)
 		case r.Error != nil && len(r.Findings) == 0:
 			return nil
@@ -52,4 +82,25 @@ func (a *app) judging(cmd *cobra.Command, onError report.ErrorKind, judge judgeF
 		return r.WriteText(a.stdout, report.TextOptions{Color: a.useColor()})
 	}
 	return cmd
+}
+
+// policy fixes the time, so that a waiver that let a long copy start still holds at its end.
+func (a *app) policy(flags *judgeFlags) (report.Policy, error) {
+	policy := report.Policy{Strict: flags.strict, Now: time.Now()}
+	known, err := a.catalog()
+	if err != nil {
+		return policy, err
+	}
+	for _, path := range flags.waivers {
+		waivers, err := report.ReadWaivers(path, known.CheckIDs())
+		if err != nil {
+			return policy, err
+		}
+		policy.Waivers = append(policy.Waivers, waivers...)
+	}
+	return policy, nil
+}
+
+func stamp(r *report.Report, cmd *cobra.Command) {
+	r.Command, r.ToolVersion, r.Time = commandName(cmd), version, time.Now().UTC().Truncate(time.Second)
 }

@@ -28,10 +28,8 @@ func (a *app) rootCommand() *cobra.Command {
 	root.AddCommand(a.upgradeCommand())
 
 	// Knowledge.
-	root.PersistentPreRunE = func(*cobra.Command, []string) error {
-		_, err := a.catalog()
-		return err
-	}
+	root.AddCommand(a.catalogCommand(), a.versionCommand())
+	a.finishCommands(root) // Keep this last: it works on the whole tree.
 
 	return root
 }

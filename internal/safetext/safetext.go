@@ -21,6 +21,15 @@ func Line(s string) string {
 	}, s)
 }
 
+// Lines is Line for text that may keep its line breaks.
+func Lines(s string) string {
+	lines := strings.Split(s, "\n")
+	for i, line := range lines {
+		lines[i] = Line(line)
+	}
+	return strings.Join(lines, "\n")
+}
+
 var plainWord = regexp.MustCompile(`^[A-Za-z0-9_@%+=:,./-]+$`)
 
 // Quote returns s as one word for a POSIX shell.

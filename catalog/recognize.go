@@ -1,0 +1,135 @@
+package catalog
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/vks-airlock/vks-airlock/internal/problem"
+	"github.com/vks-airlock/vks-airlock/internal/userfile"
+)
+
+const (
+	// maxGap keeps the pieces of a symptom within one message of a long log.
+	maxGap = 400
+	// A log is read in windows that overlap by more than any message's length.
+	logWindow  = 1 << 20
+	logOverlap = 32 << 10
+)
+
+// Match is a known issue that a text shows.
+type Match struct {
+	Issue Issue `json:"issue"`
+	// Matched is the symptom or hint that was found.
+	Matched string `json:"matched,omitempty"`
+	// Possible is set when only a hint was found.
+	Possible bool `json:"possible,omitempty"`
+}
+
+// Recognize returns the known issues that an error shows, those with a symptom before those with only a hint.
+// Case, white space, quotes and backslashes do not count, so wrapped and escaped text is recognised.
+func (c *Catalog) Recognize(text string) []Match {
+	seen := map[string]bool{}
+	c.search(text, seen)
+	return c.matches(seen)
+}
+
+// RecognizeLog is Recognize for a stream of any length, in UTF-8 or UTF-16.
+func (c *Catalog) RecognizeLog(log io.Reader) ([]Match, error) {
+	saved := bufio.NewReader(log)
+	start, _ := saved.Peek(4) // An error comes again from the read below.
+	if bytes.HasPrefix(start, []byte("\x1f\x8b")) || bytes.HasPrefix(start, []byte("PK\x03\x04")) {
+		return nil, problem.WithNext(problem.Input("the log is compressed"), "unpack it first, or pipe it in through zcat")
+	}
+	text := userfile.Encoding(start).NewDecoder().Reader(saved)
+	seen := map[string]bool{}
+	window := make([]byte, logWindow)
+	for kept := 0; ; kept = copy(window, window[logWindow-logOverlap:]) {
+		n, err := io.ReadFull(text, window[kept:])
+		c.search(string(window[:kept+n]), seen)
+		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+			return c.matches(seen), nil
+		}
+		if err != nil {
+			return nil, problem.Input("reading the log: %w", err)
+		}
+	}
+}
+
+// search adds the symptoms and hints that text shows to seen.
+func (c *Catalog) search(text string, seen map[string]bool) {
+	squeezed := squeeze(text)
+	for _, issue := range c.issues {
+		for _, pattern := range slices.Concat(issue.Symptoms, issue.Hints) {
+			if !seen[pattern] && containsPieces(squeezed, pieces(pattern)) {
+				seen[pattern] = true
+			}
+		}
+	}
+}
+
+// matches leaves out a hint that is only a part of a symptom that was found, since that symptom explains it.
+func (c *Catalog) matches(seen map[string]bool) []Match {
+	var sure, possible []Match
+	var explained string
+	for _, issue := range c.issues {
+		if symptom, ok := find(issue.Symptoms, func(s string) bool { return seen[s] }); ok {
+			sure = append(sure, Match{Issue: issue, Matched: symptom})
+			explained += squeeze(strings.Join(issue.Symptoms, "...")) + "..."
+		} else if hint, ok := find(issue.Hints, func(s string) bool { return seen[s] }); ok {
+			possible = append(possible, Match{Issue: issue, Matched: hint, Possible: true})
+		}
+	}
+	return append(sure, slices.DeleteFunc(possible, func(m Match) bool { return strings.Contains(explained, squeeze(m.Matched)) })...)
+}
+
+// squeeze drops what wrapping, quoting, escaping and colouring add to a message.
+func squeeze(text string) string {
+	var out strings.Builder
+	out.Grow(len(text))
+	var previous rune
+	inColor := false
+	for _, r := range text {
+		escapedSpace := previous == '\\' && (r == 'n' || r == 'r' || r == 't')
+		previous = r
+		switch {
+		case r == '\x1b' || inColor:
+			inColor = r == '\x1b' || r == '[' || r == ';' || r >= '0' && r <= '9'
+		case escapedSpace, r <= ' ', r == '\\', r == '"', r == '\'', r == '|':
+		case r > unicode.MaxASCII && unicode.In(r, unicode.White_Space, unicode.Quotation_Mark):
+		default:
+			out.WriteRune(unicode.ToLower(r))
+		}
+	}
+	return out.String()
+}
+
+func pieces(pattern string) []string { return strings.Split(squeeze(pattern), "...") }
+
+func containsPieces(text string, pieces []string) bool {
+	for {
+		_, after, found := strings.Cut(text, pieces[0])
+		if !found || pieces[0] == "" {
+			return false
+		}
+		if follows(after, pieces[1:]) {
+			return true
+		}
+		text = after
+	}
+}
+
+func follows(text string, pieces []string) bool {
+	for _, piece := range pieces {
+		at := strings.Index(text[:min(len(text), maxGap+len(piece))], piece)
+		if at < 0 {
+			return false
+		}
+		text = text[at+len(piece):]
+	}
+	return true
+}

@@ -1,0 +1,160 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/vks-airlock/vks-airlock/catalog"
+	"github.com/vks-airlock/vks-airlock/internal/problem"
+	"github.com/vks-airlock/vks-airlock/internal/suggest"
+)
+
+// explanation is the answer to catalog explain. Check is set when a check ID was asked about.
+type explanation struct {
+	documentHeader
+	Check   *catalog.Check  `json:"check,omitempty"`
+	Matches []catalog.Match `json:"matches"`
+}
+
+func (a *app) catalogExplainCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "explain [CHECK | FILE | -]",
+		Short: "Explain a check, or name the known issues in an error or a log",
+		Long: `Given a check ID or an issue ID, say what it is about. Given a file or standard input with a pasted error or a
+whole log, name the known issues that it shows, with the cause, the check that confirms each, and the fix.
+
+Wrapped lines and escaped quotes do not matter. When nothing is recognised, the exit code is 3.`,
+		Example: `  vks-airlock catalog explain managed-fields
+  vks-airlock catalog explain capi-controller.log
+  kubectl describe cluster -n team-a web | vks-airlock catalog explain -`,
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: a.completeExplainable,
+	}
+	output := addOutputFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		known, err := a.catalog()
+		if err != nil {
+			return err
+		}
+		if len(args) == 0 && isTerminal(a.stdin) {
+			return problem.Input("give a check ID, a file, or - to paste the text; the checks are %s", strings.Join(known.CheckIDs(), ", "))
+		}
+		answer, err := untilInterrupted(cmd, func() (explanation, error) { return a.explain(known, append(args, "-")[0]) })
+		if err != nil {
+			return err
+		}
+		if answer.Check == nil && len(answer.Matches) == 0 {
+			a.exitCode = 3
+		}
+		if output.isJSON() {
+			answer.documentHeader, answer.Matches = newDocumentHeader(), append([]catalog.Match{}, answer.Matches...)
+			return a.printJSON(answer)
+		}
+		return a.print(describeExplanation(known, answer))
+	}
+	return cmd
+}
+
+// untilInterrupted lets Ctrl-C end a wait for standard input, which cannot be cancelled.
+func untilInterrupted(cmd *cobra.Command, work func() (explanation, error)) (explanation, error) {
+	var answer explanation
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		answer, err = work()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return answer, err
+	case <-cmd.Context().Done():
+		return explanation{}, cmd.Context().Err()
+	}
+}
+
+func (a *app) explain(known *catalog.Catalog, subject string) (answer explanation, err error) {
+	if check, ok := known.Check(subject); ok {
+		answer.Check = &check
+	}
+	for _, issue := range known.Issues() {
+		if issue.Check == subject || issue.ID == subject {
+			answer.Matches = append(answer.Matches, catalog.Match{Issue: issue})
+		}
+	}
+	if answer.Check != nil || answer.Matches != nil {
+		return answer, nil
+	}
+	log := a.stdin
+	if subject != "-" {
+		file, err := os.Open(subject)
+		switch near := suggest.Nearest(subject, explainableIDs(known)); {
+		case err == nil:
+			defer file.Close()
+			log = file
+		case os.IsPermission(err):
+			return answer, problem.Input("%w", err)
+		case near != "":
+			return answer, problem.Input("%q is neither a check nor a file: did you mean %q?", subject, near)
+		case strings.Contains(subject, " "): // An error pasted as the argument.
+			log = strings.NewReader(subject)
+		default:
+			return answer, problem.Input("%q is neither a check nor a file; the checks are %s", subject, strings.Join(known.CheckIDs(), ", "))
+		}
+	}
+	answer.Matches, err = known.RecognizeLog(log)
+	return answer, err
+}
+
+func explainableIDs(known *catalog.Catalog) []string {
+	ids := known.CheckIDs()
+	for _, issue := range known.Issues() {
+		ids = append(ids, issue.ID)
+	}
+	return ids
+}
+
+func (a *app) completeExplainable(_ *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+	known, err := catalog.Load(a.catalogFiles...) // Not a.catalog: that ran before the flags were parsed.
+	if err != nil || len(args) > 0 {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	return slices.DeleteFunc(explainableIDs(known), func(id string) bool { return !strings.HasPrefix(id, typed) }), cobra.ShellCompDirectiveDefault
+}
+
+func describeExplanation(known *catalog.Catalog, answer explanation) *printout {
+	text := &printout{}
+	if check := answer.Check; check != nil {
+		text.line("Check %s", check.ID)
+		text.field("Passes if", check.Summary)
+		text.field("Run", check.Command)
+	} else if len(answer.Matches) == 0 {
+		text.line("No known issue was recognised in this text. That does not mean that nothing is wrong.")
+		text.line("Next: run vks-airlock upgrade preflight, which looks at the site itself")
+	}
+	for i, match := range answer.Matches {
+		if i > 0 || answer.Check != nil {
+			text.line("")
+		}
+		issue := match.Issue
+		check, _ := known.Check(issue.Check)
+		heading := "Known issue"
+		if match.Possible {
+			heading = "Possibly"
+		}
+		text.line("%s %s: %s", heading, issue.ID, issue.Title)
+		text.field("Matched", match.Matched)
+		text.field("Cause", issue.Cause)
+		text.field("Check", fmt.Sprintf("%s, with %s", check.ID, check.Command))
+		text.field("Fix", issue.Fix)
+		text.field("Fixed in", issue.FixedIn)
+		text.field("See", issue.Reference)
+		for _, source := range issue.Sources {
+			text.field("Source", fmt.Sprintf("%s (%s, recorded %s)", source.Name, source.Basis, source.Date))
+		}
+	}
+	return text
+}

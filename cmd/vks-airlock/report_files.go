@@ -1,0 +1,82 @@
+package main
+
+import (
+	"bytes"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/vks-airlock/vks-airlock/internal/problem"
+	"github.com/vks-airlock/vks-airlock/internal/userfile"
+	"github.com/vks-airlock/vks-airlock/report"
+)
+
+func reportWriter(path string) func(*report.Report, io.Writer) error {
+	switch strings.ToLower(filepath.Ext(path)) {
+	case ".json":
+		return (*report.Report).WriteJSON
+	case ".xml":
+		return (*report.Report).WriteJUnit
+	case ".html", ".htm":
+		return (*report.Report).WriteHTML
+	}
+	return nil
+}
+
+// checkReportPath also refuses a file that the command line names for another purpose, such as the baseline.
+func (a *app) checkReportPath(path string) error {
+	if reportWriter(path) == nil {
+		return problem.Input("--report %s: the name must end in .json, .xml (JUnit) or .html", path)
+	}
+	for i, arg := range a.args {
+		if arg == "--report" || strings.HasPrefix(arg, "--report=") || i > 0 && a.args[i-1] == "--report" {
+			continue
+		}
+		if _, value, joined := strings.Cut(arg, "="); joined && strings.HasPrefix(arg, "-") {
+			arg = value
+		}
+		if sameFile(path, arg) {
+			return problem.Input("--report %s would overwrite a file that this command also uses: choose another name", path)
+		}
+	}
+	return userfile.CheckOutput("--report", path)
+}
+
+func sameFile(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	if errA == nil && errB == nil {
+		return os.SameFile(infoA, infoB)
+	}
+	absoluteA, errA := filepath.Abs(a)
+	absoluteB, errB := filepath.Abs(b)
+	return errA == nil && errB == nil && absoluteA == absoluteB
+}
+
+// usableReportPaths is for a run that ended in bad usage, which may lie in one of these paths.
+func (a *app) usableReportPaths() []string {
+	return slices.DeleteFunc(flagValues(a.args, "--report"), func(path string) bool { return a.checkReportPath(path) != nil })
+}
+
+// writeReports runs however the command ended, so that no earlier run's "go" is left to be filed as this one's.
+// A file that cannot be written fails the run, and the other files then say so.
+func (a *app) writeReports(r *report.Report, paths []string) {
+	for i, path := range paths {
+		var content bytes.Buffer
+		err := reportWriter(path)(r, &content)
+		if err == nil {
+			err = userfile.Write(path, content.Bytes(), 0o644)
+		}
+		if err != nil {
+			failure := &report.Error{Kind: report.Unfinished, Message: err.Error(), Next: "give --report a place that can be written"}
+			a.printError(failure)
+			if r.Error == nil {
+				r.Error = failure
+			}
+			a.writeReports(r, slices.Delete(slices.Clone(paths), i, i+1))
+			return
+		}
+	}
+}

@@ -1,0 +1,216 @@
+package report
+
+import (
+	"bufio"
+	"cmp"
+	_ "embed"
+	"fmt"
+	"html"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/vks-airlock/vks-airlock/internal/safetext"
+)
+
+//go:embed html.css
+var stylesheet string
+
+// markup is HTML that this package wrote. Every other value is escaped on its way into a page.
+// html/template would do that too, but its use of reflection keeps every unused method in the binary.
+type markup string
+
+func markupf(format markup, args ...any) markup {
+	escaped := make([]any, len(args))
+	for i, arg := range args {
+		if _, ok := arg.(markup); !ok {
+			arg = html.EscapeString(safetext.Lines(fmt.Sprint(arg)))
+		}
+		escaped[i] = arg
+	}
+	return markup(fmt.Sprintf(string(format), escaped...))
+}
+
+type page struct {
+	out *bufio.Writer
+	*Report
+	sorted []Finding // worst first; an index in it is a finding's anchor
+}
+
+func (p page) add(format markup, args ...any) {
+	fmt.Fprintln(p.out, markupf(format, args...))
+}
+
+// WriteHTML writes the report as one page for a change ticket. The page has no script and loads nothing.
+func (r *Report) WriteHTML(w io.Writer) error {
+	p := page{bufio.NewWriter(w), r, r.worstFirst()}
+	p.header()
+	p.subject()
+	p.changes()
+	p.grid()
+	p.attention()
+	p.waivers()
+	p.passes()
+	if len(r.Next) > 0 {
+		p.add(`<h2>What to do next</h2><ol>`)
+		for _, step := range r.Next {
+			p.add(`<li>%s</li>`, step)
+		}
+		p.add(`</ol>`)
+	}
+	p.add(`</body></html>`)
+	return p.out.Flush()
+}
+
+func (p page) header() {
+	word, counts, _ := strings.Cut(p.verdictLine(), ": ")
+	p.add(`<!DOCTYPE html>
+<html lang="en"><head><meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>%s: vks-airlock %s</title>
+<style>
+%s</style></head><body>`, word, p.Command, markup(stylesheet))
+	p.add(`<h1>vks-airlock %s</h1>`, p.Command)
+	p.add(`<p class="verdict %s"><b>%s</b> %s</p>`, p.Verdict(), word, counts)
+	p.add(`<p class="quiet">%s &middot; vks-airlock %s &middot; exit code %s</p>`, p.Time.UTC().Format(timeLayout), p.ToolVersion, p.ExitCode())
+	if e := p.Error; e != nil {
+		p.add(`<article class="fail"><h3>The command stopped early</h3><p>%s</p>`, e.Message)
+		p.remedy(e.Next)
+		p.add(`</article>`)
+	}
+}
+
+const timeLayout = "2006-01-02 15:04:05 UTC"
+
+func (p page) subject() {
+	tables := [][]Fact{p.Facts}
+	for _, b := range p.Bundles {
+		tables = append(tables, b.facts())
+	}
+	if len(p.Facts)+len(p.Bundles) > 0 {
+		p.add(`<h2>What was checked</h2>`)
+	}
+	for _, facts := range tables {
+		if len(facts) == 0 {
+			continue
+		}
+		p.add(`<table class="facts">`)
+		for _, fact := range facts {
+			p.add(`<tr><th scope="row">%s</th><td>%s</td></tr>`, fact.Name, fact.Value)
+		}
+		p.add(`</table>`)
+	}
+}
+
+func (p page) changes() {
+	var existing int
+	var rows []markup
+	for i, f := range p.sorted {
+		switch f.Baseline {
+		case New:
+			rows = append(rows, markupf(`<tr><td>new</td><td>%s</td><td>%s</td><td><a href="#f%s">%s</a></td></tr>`, badge(f.Status), f.Check, i, f.Object))
+		case Existing:
+			existing++
+		}
+	}
+	if len(rows)+existing+len(p.Resolved) == 0 && p.BaselineTime.IsZero() {
+		return
+	}
+	p.add(`<h2>Changes since the baseline</h2><p>%s new, %s already there, %s resolved.`, len(rows), existing, len(p.Resolved))
+	if !p.BaselineTime.IsZero() {
+		p.add(`The baseline is from %s.`, p.BaselineTime.UTC().Format(timeLayout))
+	}
+	p.add(`</p>`)
+	for _, f := range p.Resolved {
+		rows = append(rows, markupf(`<tr><td>resolved</td><td>was %s</td><td>%s</td><td>%s</td></tr>`, f.Status, f.Check, f.Object))
+	}
+	p.table(`<th>Change</th><th>Status</th><th>Check</th><th>Object</th>`, rows)
+}
+
+func (p page) table(head markup, rows []markup) {
+	if len(rows) == 0 {
+		return
+	}
+	p.add(`<table class="list"><thead><tr>%s</tr></thead><tbody>`, head)
+	for _, row := range rows {
+		p.add(`%s`, row)
+	}
+	p.add(`</tbody></table>`)
+}
+
+func badge(status Status) markup {
+	return markupf(`<span class="badge %s">%s</span>`, styleClass(status), status)
+}
+
+func styleClass(status Status) Status {
+	if rank(status) < 0 {
+		return Unknown
+	}
+	return status
+}
+
+func (f Finding) quiet() bool { return f.Status == Pass || f.Status == Skip }
+
+func (p page) attention() {
+	for i, f := range p.sorted {
+		if f.quiet() {
+			return
+		}
+		if i == 0 {
+			p.add(`<h2>Findings that need attention</h2>`)
+		}
+		p.add(`<article id="f%s" class="%s"><h3>%s %s <span class="object">%s %s</span></h3>`,
+			i, styleClass(f.Status), badge(f.Status), f.Check, f.Object, f.Baseline.note())
+		p.add(`<p>%s</p>`, f.Message)
+		if note := f.waiverNote(); note != "" {
+			p.add(`<p><b>%s</b></p>`, note)
+		}
+		if len(f.Evidence) > 0 {
+			p.add(`<ul>`)
+			for _, evidence := range f.Evidence {
+				p.add(`<li>%s</li>`, evidence)
+			}
+			p.add(`</ul>`)
+		}
+		p.remedy(f.Remedy)
+		if strings.HasPrefix(f.Reference, "https://") && !strings.ContainsAny(f.Reference, " \n") {
+			p.add(`<p class="quiet">See: <a href="%s" rel="noreferrer">%s</a></p>`, f.Reference, f.Reference)
+		} else if f.Reference != "" {
+			p.add(`<p class="quiet">See: %s</p>`, f.Reference)
+		}
+		p.add(`</article>`)
+	}
+}
+
+func (p page) remedy(text string) {
+	if text != "" {
+		p.add(`<p>Next: <code>%s</code></p>`, text)
+	}
+}
+
+func (p page) waivers() {
+	var rows []markup
+	for _, use := range p.Waivers {
+		rows = append(rows, markupf(`<tr><td>%s</td><td>%s</td><td>%s</td><td>%s</td></tr>`, use.Check, use.Object, use.Reason, use.outcome()))
+	}
+	if len(rows) > 0 {
+		p.add(`<h2>Waivers</h2>`)
+	}
+	p.table(`<th>Check</th><th>Object</th><th>Reason</th><th>Outcome</th>`, rows)
+}
+
+func (p page) passes() {
+	var rows []markup
+	for _, group := range fold(slices.DeleteFunc(slices.Clone(p.sorted), func(f Finding) bool { return !f.quiet() })) {
+		text := foldedMessage(group)
+		if len(group) == 1 {
+			text = cmp.Or(group[0].Object, group[0].Check) + ": " + text
+		}
+		rows = append(rows, markupf(`<tr><td>%s</td><td class="id">%s</td><td>%s</td></tr>`, badge(group[0].Status), group[0].Check, text))
+	}
+	if len(rows) > 0 {
+		p.add(`<h2>Passed and skipped</h2>`)
+	}
+	p.table(`<th>Status</th><th>Check</th><th>What was seen</th>`, rows)
+}
