@@ -48,6 +48,7 @@ func (r *Report) WriteHTML(w io.Writer) error {
 	p.subject()
 	p.changes()
 	p.grid()
+	p.plan()
 	p.attention()
 	p.waivers()
 	p.passes()
@@ -71,12 +72,16 @@ func (p page) header() {
 <title>%s: vks-airlock %s</title>
 <style>
 %s</style></head><body>`, word, p.Command, markup(stylesheet))
+	class := p.Verdict()
+	if word == "PLAN" {
+		class = "skip" // Green would read as leave to upgrade.
+	}
 	p.add(`<h1>vks-airlock %s</h1>`, p.Command)
-	p.add(`<p class="verdict %s"><b>%s</b> %s</p>`, p.Verdict(), word, counts)
+	p.add(`<p class="verdict %s"><b>%s</b> %s</p>`, class, word, counts)
 	p.add(`<p class="quiet">%s &middot; vks-airlock %s &middot; exit code %s</p>`, p.Time.UTC().Format(timeLayout), p.ToolVersion, p.ExitCode())
 	if e := p.Error; e != nil {
 		p.add(`<article class="fail"><h3>The command stopped early</h3><p>%s</p>`, e.Message)
-		p.remedy(e.Next)
+		p.optional(`<p>Next: %s</p>`, e.Next)
 		p.add(`</article>`)
 	}
 }
@@ -140,17 +145,8 @@ func (p page) table(head markup, rows []markup) {
 }
 
 func badge(status Status) markup {
-	return markupf(`<span class="badge %s">%s</span>`, styleClass(status), status)
+	return markupf(`<span class="badge %s">%s</span>`, status.orUnknown(), status)
 }
-
-func styleClass(status Status) Status {
-	if rank(status) < 0 {
-		return Unknown
-	}
-	return status
-}
-
-func (f Finding) quiet() bool { return f.Status == Pass || f.Status == Skip }
 
 func (p page) attention() {
 	for i, f := range p.sorted {
@@ -161,11 +157,9 @@ func (p page) attention() {
 			p.add(`<h2>Findings that need attention</h2>`)
 		}
 		p.add(`<article id="f%s" class="%s"><h3>%s %s <span class="object">%s %s</span></h3>`,
-			i, styleClass(f.Status), badge(f.Status), f.Check, f.Object, f.Baseline.note())
+			i, f.Status.orUnknown(), badge(f.Status), f.Check, f.Object, f.Baseline.note())
 		p.add(`<p>%s</p>`, f.Message)
-		if note := f.waiverNote(); note != "" {
-			p.add(`<p><b>%s</b></p>`, note)
-		}
+		p.optional(`<p><b>%s</b></p>`, f.waiverNote())
 		if len(f.Evidence) > 0 {
 			p.add(`<ul>`)
 			for _, evidence := range f.Evidence {
@@ -173,20 +167,43 @@ func (p page) attention() {
 			}
 			p.add(`</ul>`)
 		}
-		p.remedy(f.Remedy)
+		p.optional(`<p>Next: <code>%s</code></p>`, f.Remedy)
 		if strings.HasPrefix(f.Reference, "https://") && !strings.ContainsAny(f.Reference, " \n") {
 			p.add(`<p class="quiet">See: <a href="%s" rel="noreferrer">%s</a></p>`, f.Reference, f.Reference)
-		} else if f.Reference != "" {
-			p.add(`<p class="quiet">See: %s</p>`, f.Reference)
+		} else {
+			p.optional(`<p class="quiet">See: %s</p>`, f.Reference)
 		}
 		p.add(`</article>`)
 	}
 }
 
-func (p page) remedy(text string) {
+func (p page) optional(format markup, text string) {
 	if text != "" {
-		p.add(`<p>Next: <code>%s</code></p>`, text)
+		p.add(format, text)
 	}
+}
+
+func (p page) plan() {
+	if p.Plan == nil || len(p.Plan.Steps)+len(p.Plan.Notes) == 0 {
+		return
+	}
+	p.add(`<h2>Plan</h2>`)
+	for i, step := range p.Plan.Steps {
+		class, state := Skip, "not done"
+		if step.Done {
+			class, state = Pass, "done"
+		}
+		p.add(`<article class="%s"><h3><span class="badge">%s</span> %s. %s <span class="object">%s</span></h3><p>%s</p>`,
+			class, state, i+1, step.Action, step.Object, step.Description)
+		p.optional(`<pre>%s</pre>`, step.Diff+step.Manifest)
+		p.optional(`<p>Same as: <code>%s</code></p>`, step.Command)
+		p.optional(`<p><b>Cannot be undone:</b> %s</p>`, step.Irreversible)
+		p.add(`</article>`)
+	}
+	for _, note := range p.Plan.Notes {
+		p.add(`<p>Note: %s</p>`, note)
+	}
+	p.optional(`<p>Journal: <code>%s</code></p>`, p.Plan.Journal)
 }
 
 func (p page) waivers() {

@@ -43,7 +43,7 @@ func (p page) grid() {
 			} else if f := p.sorted[i]; f.quiet() {
 				row += markupf(`<td class="%s">%s</td>`, f.Status, f.Status)
 			} else {
-				row += markupf(`<td class="%s"><a href="#f%s">%s</a></td>`, styleClass(f.Status), i, f.Status)
+				row += markupf(`<td class="%s"><a href="#f%s">%s</a></td>`, f.Status.orUnknown(), i, f.Status)
 			}
 		}
 		p.add(`%s</tr>`, row)

@@ -16,6 +16,9 @@ func (r *Report) WriteJSON(w io.Writer) error {
 		Report
 	}{schemaVersion, r.Verdict(), r.ExitCode(), *r}
 	document.Findings = append([]Finding{}, r.worstFirst()...)
+	for i, f := range document.Findings {
+		document.Findings[i].Status = f.Status.orUnknown()
+	}
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)

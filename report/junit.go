@@ -62,7 +62,7 @@ func (c *junitCounts) add(test junitCase) {
 // WriteJUnit writes the report as JUnit XML: a suite for each check, a case for each finding.
 // It holds a failure or an error exactly when the exit code is not 0.
 func (r *Report) WriteJUnit(w io.Writer) error {
-	document := junitSuites{Name: strings.TrimSpace("vks-airlock " + r.Command)}
+	document := junitSuites{Name: strings.TrimSpace("vks-airlock " + safetext.Line(r.Command))}
 	add := func(test junitCase) {
 		i := slices.IndexFunc(document.Suites, func(s junitSuite) bool { return s.Name == test.ClassName })
 		if i < 0 {
@@ -77,14 +77,14 @@ func (r *Report) WriteJUnit(w io.Writer) error {
 		document.add(test)
 	}
 	if e := r.Error; e != nil {
-		add(junitCase{Name: document.Name, ClassName: "run", Error: &junitOutcome{safetext.Line(e.Message), string(e.Kind), safetext.Lines(e.Next)}})
+		add(junitCase{Name: document.Name, ClassName: "run", Error: &junitOutcome{safetext.Line(e.Message), safetext.Line(string(e.Kind)), safetext.Lines(e.Next)}})
 	}
 	for _, f := range r.worstFirst() {
 		add(r.junitCase(f))
 	}
 	for _, use := range r.Waivers {
 		if use.State != WaiverUsed {
-			add(junitCase{Name: safetext.Line(use.Check + " " + use.Object), ClassName: "waivers", Skipped: &junitOutcome{Message: use.outcome()}})
+			add(junitCase{Name: safetext.Line(use.Check + " " + use.Object), ClassName: "waivers", Skipped: &junitOutcome{Message: safetext.Line(use.outcome())}})
 		}
 	}
 	if document.Tests == 0 { // Pipelines reject a file without tests.

@@ -197,6 +197,9 @@ func (b Bundle) facts() []Fact {
 }
 
 func (r *Report) verdictLine() string {
+	if line, ok := r.Plan.verdictLine(); ok && r.ExitCode() == 0 {
+		return line
+	}
 	var parts []string
 	for _, style := range styles {
 		if n := r.count(style.status); n > 0 {

@@ -27,10 +27,17 @@ func (r *Report) ExitCode() int {
 	return 0
 }
 
-// undecided also holds for a status that was never set, which must not read as a pass.
-func undecided(f Finding) bool {
-	return !slices.Contains([]Status{Pass, Warn, Fail, Pending, Skip, Waived}, f.Status)
+func undecided(f Finding) bool { return f.Status.orUnknown() == Unknown }
+
+// orUnknown keeps a status that was never set from reading as a pass.
+func (s Status) orUnknown() Status {
+	if rank(s) < 0 {
+		return Unknown
+	}
+	return s
 }
+
+func (f Finding) quiet() bool { return f.Status == Pass || f.Status == Skip }
 
 // Verdict names the exit code: "pass", "fail", "error", "unknown", "pending" or "interrupted".
 func (r *Report) Verdict() string {

@@ -83,8 +83,8 @@ func readWaiver(v yamlfile.Value, checkIDs []string) Waiver {
 		v.Get("check").Failf("%q is not a check: the checks are %s", w.Check, strings.Join(checkIDs, ", "))
 	}
 	w.Object, w.Reason = v.Get("object").Required(), v.Get("reason").Required()
-	if expires := v.Get("expires"); expires.Exists() {
-		w.Expires = readDate(expires)
+	if slices.Contains(v.Keys(), "expires") { // An empty date is a mistake, and must not read as "never".
+		w.Expires = readDate(v.Get("expires"))
 	}
 	return w
 }

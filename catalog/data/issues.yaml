@@ -18,7 +18,7 @@ issues:
   title: Gatekeeper's webhook blocks the new nodes
   check: gatekeeper
   cause: A fail-closed Gatekeeper webhook needs the pod network, and intercepts the requests that would install that network on a new node.
-  fix: Let the webhook fail open for the rollout with vks-airlock upgrade fix gatekeeper, and restore it afterwards with vks-airlock upgrade undo.
+  fix: Get the webhook out of the way with vks-airlock upgrade fix gatekeeper (--strategy exempt, fail-open or remove), and restore it afterwards with vks-airlock upgrade undo.
   reference: https://knowledge.broadcom.com/external/article/323447
   symptoms:
   - failed calling webhook check-ignore-label.gatekeeper.sh
@@ -102,7 +102,7 @@ issues:
   title: A fail-closed webhook keeps the CNI off new nodes
   check: webhook
   cause: A webhook over system pods or namespaces cannot be reached until the CNI runs, and the CNI cannot start until the webhook answers. Nodes are recreated every 10 to 15 minutes.
-  fix: Exempt the system namespaces from the webhook, or let it fail open for the rollout.
+  fix: Exempt the system namespaces from the webhook, or let it fail open for the rollout, with vks-airlock upgrade fix webhook.
   reference: https://knowledge.broadcom.com/external/article/387563
   hints:
   - failed calling webhook

@@ -50,6 +50,7 @@ releases:
   bundle: *newPath
   addons: projects.packages.broadcom.com/vsphere/supervisor/vks-standard-packages/3.8.0-20261021/vks-addons:3.8.0-20261021
   before:
+  - Bring every cluster to Kubernetes 1.33 at least, which 3.7 already needs, and read this release's own minimum in its notes.
   - Mirror the OCI Helm charts under vks-addons-helm/ as well, if you use add-ons that come as charts.
   sources:
   - {for: [versions, highestKubernetes, upgradeFrom, supervisor, addons, before], name: *field, basis: field, date: *recorded}

@@ -23,6 +23,14 @@ const exitCodeHelp = `Exit codes:
 
 // finishCommands gives the whole tree what all commands have in common.
 func (a *app) finishCommands(root *cobra.Command) {
+	root.Example = `  # on the connected side
+  vks-airlock mirror vks-3.6.3.yaml --to-tar vks-3.6.3.tar
+  # inside the gap
+  vks-airlock verify vks-3.6.3.tar
+  vks-airlock mirror vks-3.6.3.tar --to-project harbor.corp/vks --service-output vks-3.6.3-harbor.yaml
+  # before and after the upgrade in vCenter
+  vks-airlock upgrade preflight --service vks-3.6.3-harbor.yaml --save before.json
+  vks-airlock upgrade postflight --service vks-3.6.3-harbor.yaml --baseline before.json --wait 45m`
 	root.Version = version
 	root.Flags().Bool("version", false, "print the version")
 	root.SetFlagErrorFunc(explainFlagError)

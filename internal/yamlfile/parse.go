@@ -9,6 +9,7 @@ import (
 	"io"
 	"regexp"
 	"strconv"
+	"strings"
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
@@ -96,9 +97,12 @@ func (f *File) syntaxError(err error) error {
 		return 0
 	}
 	anchor := regexp.MustCompile(`^unknown anchor '([\w-]*)'`).FindStringSubmatch(cause)
+	pattern := lineOf(`(?m)^[^#"'\n]*:[ \t]+\*[\w-]*(?:[/*.?]|\B\s)`)
 	switch tab := lineOf(`(?m)^ *\t[ \t]*[^#\s]`); {
 	case tab > 0 && tab >= line && tab <= line+1:
 		line, cause = tab, "the line is indented with a tab, and YAML needs spaces"
+	case pattern > 0 && (anchor != nil || strings.Contains(cause, "alphabetic or numeric")):
+		line, cause = pattern, "a value that starts with * needs quotes around it"
 	case line == 0 && anchor != nil:
 		line = lineOf(`\*` + anchor[1])
 	case line == 0:
