@@ -15,3 +15,22 @@ lint:
 	@unformatted=$$(git ls-files -co --exclude-standard '*.go' | xargs gofmt -l); [ -z "$$unformatted" ] || { echo "gofmt would change: $$unformatted"; exit 1; }
 	$(GO) vet ./...
 	.tools/bin/golangci-lint run
+
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+COMMIT ?= $(shell git rev-parse HEAD 2>/dev/null)
+SOURCE_DATE_EPOCH ?= $(shell git log -1 --format=%ct 2>/dev/null || echo 0)
+PLATFORMS ?= linux/amd64 linux/arm64 windows/amd64 darwin/arm64
+
+.PHONY: install dist docs
+
+# Installs into $(PREFIX)/bin if PREFIX is given, else where go install does.
+install:
+	CGO_ENABLED=0 $(if $(PREFIX),GOBIN="$(abspath $(DESTDIR)$(PREFIX))/bin") $(GO) install -trimpath -buildvcs=false \
+		-ldflags '-s -w -X main.version=$(VERSION) -X main.commit=$(COMMIT)' ./cmd/vks-airlock
+
+dist:
+	rm -rf dist
+	$(GO) run ./internal/dev/dist -go '$(GO)' -version '$(VERSION)' -commit '$(COMMIT)' -epoch $(SOURCE_DATE_EPOCH) $(PLATFORMS)
+
+docs:
+	UPDATE_DOCS=1 $(GO) test -count=1 -run TestCommandReference ./cmd/vks-airlock

@@ -73,9 +73,11 @@ func (p *serviceParser) object(v yamlfile.Value, depth int) {
 	case kind == "Package":
 		p.servicePackage(v)
 	case kind == "PackageRepository":
-		p.repository(v.Get("spec", "fetch"), "image")
+		p.fetched(v.Get("spec", "fetch"), "image", true)
 	case kind == "AddonRepository":
-		p.repository(v.Get("spec", "fetch"), "imageURL")
+		p.fetched(v.Get("spec", "fetch"), "imageURL", true)
+	case slices.Contains([]string{"package", "packagerepository", "addonrepository"}, strings.ToLower(kind)):
+		v.Get("kind").Failf("the kind %s has the wrong capitals: write Package, PackageRepository or AddonRepository", kind)
 	case strings.HasSuffix(kind, "List") && v.Get("items").IsList():
 		p.object(v.Get("items"), depth+1)
 	case p.otherKind == "":
@@ -106,10 +108,6 @@ func (p *serviceParser) servicePackage(v yamlfile.Value) {
 		}
 	}
 	p.Packages = append(p.Packages, pkg)
-}
-
-func (p *serviceParser) repository(fetch yamlfile.Value, imageKey string) {
-	p.fetched(fetch, imageKey, true)
 }
 
 // fetched records the bundle of one fetch step. Any other remote source is an error, since a mirror

@@ -3,7 +3,6 @@ package report_test
 import (
 	"encoding/json"
 	"encoding/xml"
-	"fmt"
 	"io"
 	"maps"
 	"os"
@@ -108,9 +107,9 @@ func TestHTML(t *testing.T) {
 	page := render(t, sample().WriteHTML)
 	wantAll(t, page, "<b>NO-GO</b>", "2031-03-01 22:00:00 UTC", "vks-airlock 1.2.3", "sha256:9f2c", "CN=Example", "Target VKS",
 		"1 new, 1 already there, 1 resolved", "<code>kubectl get pdb</code>", `href="https://kb.example/1"`, "read by hand", `<article id="f0" class="fail">`,
-		`<tr><th scope="row">Supervisor and registry</th><td></td><td></td><td class="waived"><a href="#f2">waived</a></td></tr>
-<tr><th scope="row">b/db</th><td class="fail"><a href="#f0">fail</a></td><td class="pass">pass</td><td></td></tr>
-<tr><th scope="row">a/web</th><td></td><td class="pass">pass</td><td></td></tr>`)
+		`<span class="badge waived">waived</span> <a href="#f2">service-path</a>`,
+		`<tr><th scope="row">b/db</th><td class="fail"><a href="#f0">fail</a></td><td class="pass">pass</td></tr>
+<tr><th scope="row">a/web</th><td></td><td class="pass">pass</td></tr>`)
 	if loads := regexp.MustCompile(`<script|<link|<img|src=|url\(|@import`).FindString(page); loads != "" {
 		t.Errorf("the page is not self-contained: %s", loads)
 	}
@@ -242,17 +241,4 @@ func TestTheSchemaDocumentsEveryField(t *testing.T) {
 		}
 	}
 	compare(schema, reflect.TypeFor[report.Report](), "schemaVersion", "verdict", "exitCode")
-}
-
-func BenchmarkHTML200Clusters(b *testing.B) {
-	r := &report.Report{}
-	for i := range 200 * 13 {
-		cluster := fmt.Sprintf("team/c%d", i/13)
-		r.Findings = append(r.Findings, report.Finding{Check: fmt.Sprint("check", i%13), Status: report.Fail, Object: cluster, Cluster: cluster})
-	}
-	for b.Loop() {
-		if err := r.WriteHTML(io.Discard); err != nil {
-			b.Fatal(err)
-		}
-	}
 }

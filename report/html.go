@@ -114,7 +114,7 @@ func (p page) changes() {
 	for i, f := range p.sorted {
 		switch f.Baseline {
 		case New:
-			rows = append(rows, markupf(`<tr><td>new</td><td>%s</td><td>%s</td><td><a href="#f%s">%s</a></td></tr>`, badge(f.Status), f.Check, i, f.Object))
+			rows = append(rows, markupf(`<tr><td>new</td><td>%s</td><td>%s</td><td>%s</td></tr>`, badge(f.Status), f.Check, p.link(i, f.Object)))
 		case Existing:
 			existing++
 		}

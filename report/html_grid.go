@@ -8,19 +8,27 @@ import (
 
 // grid shows, for each cluster and check, the worst finding. The clusters in most trouble come first.
 func (p page) grid() {
-	type cell struct{ cluster, check string }
-	worstIn := map[cell]int{} // an index in p.sorted
+	worst := map[string]map[string]int{} // cluster, then check, to an index in p.sorted
 	worstOf := map[string]Status{}
 	columns := map[string]bool{}
 	for i, f := range slices.Backward(p.sorted) {
-		worstIn[cell{f.Cluster, f.Check}] = i
-		columns[f.Check] = true
+		if worst[f.Cluster] == nil {
+			worst[f.Cluster] = map[string]int{}
+		}
+		worst[f.Cluster][f.Check] = i
 		if f.Cluster != "" {
-			worstOf[f.Cluster] = f.Status
+			worstOf[f.Cluster], columns[f.Check] = f.Status, true
 		}
 	}
 	if len(worstOf) == 0 {
 		return
+	}
+	if site := worst[""]; site != nil {
+		p.add(`<h2>Supervisor and registry</h2><p class="site">`)
+		for _, check := range slices.Sorted(maps.Keys(site)) {
+			p.add(`<span>%s %s</span>`, badge(p.sorted[site[check]].Status), p.link(site[check], check))
+		}
+		p.add(`</p>`)
 	}
 	checks := slices.Sorted(maps.Keys(columns))
 	clusters := slices.SortedFunc(maps.Keys(worstOf), func(a, b string) int {
@@ -29,24 +37,28 @@ func (p page) grid() {
 	p.add(`<h2>Clusters by checks</h2><p class="quiet">%s. Each cell is the worst finding; an empty one has none.</p>`, plural(len(clusters), "cluster"))
 	p.add(`<table class="grid"><thead><tr><th>Cluster</th>`)
 	for _, check := range checks {
-		p.add(`<th scope="col"><span>%s</span></th>`, check)
+		p.add(`<th scope="col">%s</th>`, check)
 	}
 	p.add(`</tr></thead><tbody>`)
-	if slices.ContainsFunc(p.sorted, func(f Finding) bool { return f.Cluster == "" }) {
-		clusters = slices.Insert(clusters, 0, "")
-	}
 	for _, cluster := range clusters {
-		row := markupf(`<tr><th scope="row">%s</th>`, cmp.Or(cluster, "Supervisor and registry"))
+		row := markupf(`<tr><th scope="row">%s</th>`, cluster)
 		for _, check := range checks {
-			if i, ok := worstIn[cell{cluster, check}]; !ok {
-				row += `<td></td>`
-			} else if f := p.sorted[i]; f.quiet() {
-				row += markupf(`<td class="%s">%s</td>`, f.Status, f.Status)
+			if i, ok := worst[cluster][check]; ok {
+				status := p.sorted[i].Status.orUnknown()
+				row += markupf(`<td class="%s">%s</td>`, status, p.link(i, string(status)))
 			} else {
-				row += markupf(`<td class="%s"><a href="#f%s">%s</a></td>`, f.Status.orUnknown(), i, f.Status)
+				row += `<td></td>`
 			}
 		}
 		p.add(`%s</tr>`, row)
 	}
 	p.add(`</tbody></table>`)
+}
+
+// link leads to a finding's own section, which passes do not have.
+func (p page) link(finding int, text string) markup {
+	if p.sorted[finding].quiet() {
+		return markupf(`%s`, text)
+	}
+	return markupf(`<a href="#f%s">%s</a>`, finding, text)
 }

@@ -99,7 +99,7 @@ func (a *app) explain(known *catalog.Catalog, subject string) (answer explanatio
 			return answer, problem.Input("%w", err)
 		case near != "":
 			return answer, problem.Input("%q is neither a check nor a file: did you mean %q?", subject, near)
-		case strings.Contains(subject, " "): // An error pasted as the argument.
+		case strings.Count(subject, " ") >= 3: // An error pasted as the argument.
 			log = strings.NewReader(subject)
 		default:
 			return answer, problem.Input("%q is neither a check nor a file; the checks are %s", subject, strings.Join(known.CheckIDs(), ", "))

@@ -85,6 +85,8 @@ func (f *File) parseYAML() ([]*yaml.Node, error) {
 	}
 }
 
+const noBreakSpace = "the line holds a no-break space, as text from a web page does: type plain spaces"
+
 // syntaxError finds a line also for the faults that the parser reports without one.
 func (f *File) syntaxError(err error) error {
 	parts := regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)$`).FindStringSubmatch(err.Error())
@@ -98,7 +100,12 @@ func (f *File) syntaxError(err error) error {
 	}
 	anchor := regexp.MustCompile(`^unknown anchor '([\w-]*)'`).FindStringSubmatch(cause)
 	pattern := lineOf(`(?m)^[^#"'\n]*:[ \t]+\*[\w-]*(?:[/*.?]|\B\s)`)
+	fence, hardSpace := lineOf("(?m)^```"), lineOf(`(?m)^[ -]*(?:[\w./-]+:)?\x{a0}`)
 	switch tab := lineOf(`(?m)^ *\t[ \t]*[^#\s]`); {
+	case fence > 0:
+		line, cause = fence, "this is a Markdown code fence: remove the ``` lines"
+	case hardSpace > 0:
+		line, cause = hardSpace, noBreakSpace
 	case tab > 0 && tab >= line && tab <= line+1:
 		line, cause = tab, "the line is indented with a tab, and YAML needs spaces"
 	case pattern > 0 && (anchor != nil || strings.Contains(cause, "alphabetic or numeric")):

@@ -59,6 +59,8 @@ func (v Value) is(kind yaml.Kind, want string) bool {
 	}
 	if v.file.steps += 1 + len(v.node.Content); v.file.steps > maxSteps {
 		v.Failf("the file's aliases expand past the limit of %d values", maxSteps)
+	} else if v.node.Kind != kind && strings.Contains(v.node.Value, "\u00a0") {
+		v.Failf(noBreakSpace)
 	} else if v.node.Kind != kind {
 		v.Failf("%s must be %s", cmp.Or(v.key, "the document"), want)
 	}
@@ -94,7 +96,9 @@ func (v Value) pairs(depth int, visit func(key, value *yaml.Node, depth int)) {
 	}
 	var merged []Value
 	for pair := range slices.Chunk(v.node.Content, 2) {
-		if pair[0].Tag != "!!merge" {
+		if strings.Contains(pair[0].Value, "\u00a0") { // It would hide the key from every lookup.
+			v.child("", pair[0]).Failf(noBreakSpace)
+		} else if pair[0].Tag != "!!merge" {
 			visit(pair[0], pair[1], depth)
 		} else if source := v.child("<<", pair[1]); source.IsList() {
 			merged = append(merged, source.Items()...)

@@ -1,0 +1,138 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/spf13/cobra"
+)
+
+// invocation is one run of the program inside the test's process.
+type invocation struct {
+	code           int
+	stdout, stderr string
+}
+
+func invoke(ctx context.Context, args ...string) invocation {
+	var stdout, stderr bytes.Buffer
+	a := &app{stdin: strings.NewReader(""), stdout: &stdout, stderr: &stderr}
+	code := a.run(ctx, append([]string{}, args...)) // With nil, cobra would read the test's own arguments.
+	return invocation{code, stdout.String(), stderr.String()}
+}
+
+func everyCommand() []*cobra.Command {
+	var all []*cobra.Command
+	var visit func(*cobra.Command)
+	visit = func(cmd *cobra.Command) {
+		all = append(all, cmd)
+		for _, child := range cmd.Commands() {
+			visit(child)
+		}
+	}
+	visit((&app{}).rootCommand())
+	return all
+}
+
+func TestEveryHelpHasExamplesAndExitCodes(t *testing.T) {
+	for _, cmd := range everyCommand() {
+		got := invoke(t.Context(), append(strings.Fields(commandName(cmd)), "--help")...)
+		if got.code != 0 || !strings.Contains(got.stdout, "Examples:") || !strings.HasSuffix(got.stdout, exitCodeHelp) {
+			t.Errorf("%s --help: %+v", cmd.CommandPath(), got)
+		}
+		if !strings.Contains(cmd.Example, cmd.CommandPath()) {
+			t.Errorf("%s has no example of itself", cmd.CommandPath())
+		}
+	}
+}
+
+// commandLinesIn returns the arguments of each use of the program in a shell text.
+func commandLinesIn(text string) [][]string {
+	var lines [][]string
+	use := regexp.MustCompile(`(?m)(?:^\s*(?:- |\$ )?|\| |<\(|=\S+ )vks-airlock ([^|)#<>\n]*)`)
+	for _, match := range use.FindAllStringSubmatch(strings.ReplaceAll(text, "\\\n", " "), -1) {
+		var words []string
+		for _, word := range regexp.MustCompile(`(?:'[^']*'|"[^"]*"|\S)+`).FindAllString(match[1], -1) {
+			words = append(words, strings.Trim(word, `'"`))
+		}
+		lines = append(lines, words)
+	}
+	return lines
+}
+
+// parseOnly checks a command line without running it.
+func parseOnly(t *testing.T, words []string) {
+	t.Helper()
+	cmd, rest, err := (&app{}).rootCommand().Find(words)
+	if err == nil {
+		err = cmd.ParseFlags(rest)
+	}
+	if err == nil {
+		err = cmd.ValidateArgs(cmd.Flags().Args())
+	}
+	if err != nil || cmd.HasSubCommands() {
+		t.Errorf("vks-airlock %s is not a valid command line: %v", strings.Join(words, " "), err)
+	}
+}
+
+func TestEveryExampleIsAValidCommandLine(t *testing.T) {
+	for _, cmd := range everyCommand() {
+		lines := commandLinesIn(cmd.Example)
+		if len(lines) == 0 {
+			t.Errorf("%s: no command in %q", cmd.CommandPath(), cmd.Example)
+		}
+		for _, words := range lines {
+			parseOnly(t, words)
+		}
+	}
+}
+
+func TestAMistakeGetsOneLine(t *testing.T) {
+	for line, want := range map[string]string{
+		"catalog list --ouput text": "unknown flag --ouput: did you mean --output?",
+		"catalog path -from 3.6.0":  "unknown flag -from: did you mean --from?",
+		"catalog list --dbug":       "unknown flag --dbug: did you mean --debug?",
+		"catalog list --frobnicate": "unknown flag --frobnicate: see vks-airlock catalog list --help",
+		"catalog path –from 3.6.0":  "–from starts with a typographic dash: type --from",
+		"catalog pth --from 3.6.0":  `unknown command "pth": did you mean "path"?`,
+		"completion bsh":            `unknown command "bsh": did you mean "bash"?`,
+		"catalog path --from":       "flag needs an argument: --from",
+		"catalog list -o yaml":      `--output "yaml": use text or json`,
+		"catalog explain a b":       "accepts at most 1 arg(s), received 2; usage: vks-airlock catalog explain [CHECK | FILE | -] [flags]",
+	} {
+		if got := invoke(t.Context(), strings.Fields(line)...); got != (invocation{code: 2, stderr: "Error: " + want + "\n"}) {
+			t.Errorf("%s: %+v", line, got)
+		}
+	}
+}
+
+func TestABadCatalogStopsEveryCommand(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for _, cmd := range everyCommand() {
+		if cmd.HasParent() && cmd.PersistentPreRunE != nil || cmd.PersistentPreRun != nil {
+			t.Errorf("%s hides the root's check of --catalog", cmd.CommandPath())
+		}
+		words := strings.Fields(commandName(cmd))
+		if cmd.ValidateArgs(nil) != nil {
+			words = append(words, "absent.tar")
+		}
+		if got := invoke(t.Context(), append(words, "--catalog", "absent.yaml", "--debug")...); got.code != 2 {
+			t.Errorf("%s: %+v", cmd.CommandPath(), got)
+		}
+	}
+}
+
+func TestCompletionOffersCheckIDs(t *testing.T) {
+	for line, want := range map[string]string{
+		"catalog explain man": "managed-fields",
+		"catalog list -o j":   "json",
+	} {
+		got := invoke(t.Context(), append([]string{"__complete"}, strings.Fields(line)...)...)
+		if !slices.Contains(strings.Fields(got.stdout), want) {
+			t.Errorf("%s: %+v", line, got)
+		}
+	}
+}
