@@ -1,6 +1,7 @@
 package checks
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -51,14 +52,34 @@ func undecided(worst report.Status) report.Status {
 	return report.Unknown
 }
 
+// missed is unread for a kind that every Supervisor has, whose absence is therefore no reason to skip.
+func (in *Input) missed(gap *snapshot.Gap, worst report.Status, question string) []report.Finding {
+	if gap.Absent() {
+		gap = &snapshot.Gap{Reason: snapshot.Unreachable, Detail: gap.Detail}
+	}
+	return in.unread(gap, worst, question)
+}
+
+// known gives a finding the remedy and the article of an issue in the catalog.
+func (in *Input) known(issueID string, f report.Finding) report.Finding {
+	issue, _ := in.Catalog.Issue(issueID)
+	f.Remedy, f.Reference = cmp.Or(f.Remedy, issue.Fix), issue.Reference
+	return f
+}
+
 // kubectl is a suggested command, with every word quoted as it needs.
 func kubectl(words ...string) string {
 	return safetext.Command(append([]string{"kubectl"}, words...)...)
 }
 
+// airlock is a suggested vks-airlock command, with every word quoted as it needs.
+func airlock(words ...string) string {
+	return safetext.Command(append([]string{"vks-airlock"}, words...)...)
+}
+
 // fixCommand suggests the remedy of a check for one cluster.
 func fixCommand(check string, c *Cluster) string {
-	return safetext.Command("vks-airlock", "upgrade", "fix", check, "--cluster", c.Key())
+	return airlock("upgrade", "fix", check, "--cluster", c.Key())
 }
 
 // excerpt shortens a controller's message to what fits in a finding.
@@ -86,4 +107,15 @@ func count(n int, noun string) string {
 		return "1 " + noun
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// explained gives a finding the remedy and the article of the known issue that an error shows, if it shows one.
+func (in *Input) explained(f report.Finding, errorText string) report.Finding {
+	for _, match := range in.Catalog.Recognize(errorText) {
+		if !match.Possible {
+			f.Remedy, f.Reference = match.Issue.Fix, match.Issue.Reference
+			break
+		}
+	}
+	return f
 }

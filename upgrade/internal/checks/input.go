@@ -35,6 +35,12 @@ type Input struct {
 	// Installed is the version of VKS on the Supervisor. InstalledGap says why it is "".
 	Installed    string
 	InstalledGap *snapshot.Gap
+
+	// before holds the baseline's clusters, by NAMESPACE/NAME.
+	before map[string]*Cluster
+	// These remember answers that are the same for every cluster.
+	fits     map[fitQuestion]fitAnswer
+	releases map[Version]*snapshot.Release
 }
 
 // Cluster is a workload cluster with its upgrade.
@@ -52,9 +58,19 @@ type Cluster struct {
 
 // NewInput selects the clusters and works out where each is going.
 func NewInput(s *snapshot.Snapshot, q Question) (*Input, error) {
-	in := &Input{Question: q, Snapshot: s, Supervisor: s.Supervisor}
+	in := &Input{Question: q, Snapshot: s, Supervisor: s.Supervisor, fits: map[fitQuestion]fitAnswer{}, releases: map[Version]*snapshot.Release{}}
 	if in.Catalog == nil {
 		in.Catalog, _ = catalog.Load() // The built-in catalog always loads.
+	}
+	if q.Baseline != nil {
+		earlier, err := NewInput(q.Baseline, Question{Phase: Preflight, Kubernetes: ParseVersion(q.Baseline.Request.Kubernetes), Catalog: in.Catalog})
+		if err != nil {
+			return nil, err
+		}
+		in.Service, in.before = cmp.Or(in.Service, q.Baseline.Request.Service), map[string]*Cluster{}
+		for _, c := range earlier.Clusters {
+			in.before[c.Key()] = c
+		}
 	}
 	in.Installed, in.InstalledGap = InstalledVersion(s.Supervisor)
 	clusters, _ := snapshot.Clusters.All(s.Supervisor)
@@ -84,6 +100,33 @@ func InstalledVersion(s *snapshot.Store) (string, *snapshot.Gap) {
 		Detail: "found no PackageInstall " + snapshot.ServicesNamespace + "/" + snapshot.ServiceInstall + " with a version"}
 }
 
+// InstalledPackage returns the Package of the installed VKS. With a nil gap, nil means that there is none.
+func InstalledPackage(s *snapshot.Store) (*snapshot.Package, *snapshot.Gap) {
+	version, gap := InstalledVersion(s)
+	if gap != nil {
+		return nil, gap
+	}
+	return registeredPackage(s, version)
+}
+
+// InstalledImage returns the bundle of the installed VKS, or "" if that could not be read.
+func InstalledImage(s *snapshot.Store) string {
+	if installed, _ := InstalledPackage(s); installed != nil {
+		return installed.Image()
+	}
+	return ""
+}
+
+func registeredPackage(s *snapshot.Store, version string) (*snapshot.Package, *snapshot.Gap) {
+	packages, gap := snapshot.Packages.In(s, snapshot.ServicesNamespace)
+	for _, p := range packages {
+		if p.Spec.Version == version {
+			return p, nil
+		}
+	}
+	return nil, gap
+}
+
 func (in *Input) resolve(cluster *snapshot.Cluster) *Cluster {
 	c := &Cluster{Cluster: cluster, Workload: in.Snapshot.Workload(cluster.Key())}
 	wanted := ParseVersion(c.Spec.Topology.Version)
@@ -110,9 +153,11 @@ func (in *Input) resolve(cluster *snapshot.Cluster) *Cluster {
 		}
 	}
 	c.Requested = wanted.Known() && !wanted.Covers(c.Current)
-	switch {
+	switch before := in.before[c.Key()]; {
 	case in.Kubernetes.Known():
 		c.Target = in.Kubernetes
+	case before != nil && !before.Guessed && before.Target.Known():
+		c.Target = before.Target
 	case c.Requested || in.Phase == Postflight:
 		c.Target = wanted
 	case c.Current.Known():
@@ -140,7 +185,9 @@ func (c *Cluster) Object(kind string, name ...string) string {
 }
 
 // ServiceOnly reports whether VKS is being upgraded and no cluster is.
-func (in *Input) ServiceOnly() bool { return in.Service != nil && !in.Kubernetes.Known() }
+func (in *Input) ServiceOnly() bool {
+	return in.Service != nil && !in.Kubernetes.Known() && (in.Baseline == nil || in.Baseline.Request.Kubernetes == "")
+}
 
 // Stalls is the status for a fault that would stall a cluster's rollout: a failure, but a warning with --service alone.
 func (in *Input) Stalls() report.Status {

@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -21,9 +22,9 @@ func carvel(side Side, group, kind, resource string) Spec {
 // The kapp-controller kinds, and the Supervisor's namespaces that hold VKS's own packages.
 var (
 	PackageInstalls         = Define[PackageInstall](carvel(Supervisor, "packaging.carvel.dev", "PackageInstall", "packageinstalls"), nil)
-	Apps                    = Define[App](carvel(Supervisor, "kappctrl.k14s.io", "App", "apps"), nil)
+	Apps                    = Define[App](carvel(Supervisor, "kappctrl.k14s.io", "App", "apps"), noteSpecChange)
 	WorkloadPackageInstalls = Define[PackageInstall](carvel(Workload, "packaging.carvel.dev", "PackageInstall", "packageinstalls"), nil)
-	WorkloadApps            = Define[App](carvel(Workload, "kappctrl.k14s.io", "App", "apps"), nil)
+	WorkloadApps            = Define[App](carvel(Workload, "kappctrl.k14s.io", "App", "apps"), noteSpecChange)
 
 	Packages = Define(Spec{
 		Group: "data.packaging.carvel.dev", Versions: []string{"v1alpha1"}, Kind: "Package", Resource: "packages", Namespace: ServicesNamespace,
@@ -113,10 +114,13 @@ type PackageInstall struct {
 	} `json:"status,omitzero"`
 }
 
-// ClusterName also knows a package by the kubeconfig that it deploys through.
+// ClusterName also knows a package by the kubeconfig that it deploys through, and the system's kapp-controller by its name.
 func (p *PackageInstall) ClusterName() string {
 	if name, ok := strings.CutSuffix(p.Spec.Cluster.KubeconfigSecretRef.Name, "-kubeconfig"); ok {
 		return name
+	}
+	if name, ok := strings.CutSuffix(p.Name, "-kapp-controller"); ok {
+		return cmp.Or(p.Meta.ClusterName(), name)
 	}
 	return p.Meta.ClusterName()
 }
@@ -124,7 +128,9 @@ func (p *PackageInstall) ClusterName() string {
 // App does the work of the PackageInstall of the same name.
 type App struct {
 	Meta `json:"metadata"`
-	Spec struct {
+	// SpecChanged is the time of the last write to anything but the status, where managedFields told it.
+	SpecChanged time.Time `json:"specChanged,omitzero"`
+	Spec        struct {
 		Paused   bool `json:"paused,omitempty"`
 		Canceled bool `json:"canceled,omitempty"`
 	} `json:"spec,omitzero"`
@@ -146,6 +152,15 @@ type App struct {
 			} `json:"kappDeployStatus,omitzero"`
 		} `json:"deploy,omitzero"`
 	} `json:"status,omitzero"`
+}
+
+func noteSpecChange(app *App) bool {
+	for _, entry := range app.ManagedFields {
+		if entry.Subresource == "" && entry.Time.After(app.SpecChanged) {
+			app.SpecChanged = entry.Time
+		}
+	}
+	return true
 }
 
 // Package is a registered version of VKS.

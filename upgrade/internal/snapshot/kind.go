@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sort"
+	"strings"
 	"sync"
 )
 
@@ -147,6 +148,15 @@ func (k *Kind[T]) Get(s *Store, namespace, name string) (*T, *Gap) {
 		return any(items[i]).(*T), nil
 	}
 	return nil, list.gapIn(namespace)
+}
+
+// Prefixed returns the objects of one namespace whose names start with the prefix.
+func (k *Kind[T]) Prefixed(s *Store, namespace, prefix string) ([]*T, *Gap) {
+	list := s.list(&k.spec)
+	items := list.in(namespace)
+	items = items[sort.Search(len(items), func(i int) bool { return items[i].meta().Name >= prefix }):]
+	items = items[:sort.Search(len(items), func(i int) bool { return !strings.HasPrefix(items[i].meta().Name, prefix) })]
+	return typed[T](items), list.gapIn(namespace)
 }
 
 // Of returns the Supervisor's objects that belong to a cluster.

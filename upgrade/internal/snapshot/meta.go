@@ -34,6 +34,8 @@ type ManagedField struct {
 	Operation   string `json:"operation,omitempty"`
 	APIVersion  string `json:"apiVersion,omitempty"`
 	Subresource string `json:"subresource,omitempty"`
+	// Time is there only while the object is decoded.
+	Time time.Time `json:"time,omitzero"`
 	// FieldsV1 is kept only on a KubeadmControlPlane, cut down to the paths of its argument lists.
 	FieldsV1 json.RawMessage `json:"fieldsV1,omitempty"`
 }
@@ -102,6 +104,7 @@ func (m *Meta) compact(spec *Spec) {
 	}
 	for i := range m.ManagedFields {
 		entry := &m.ManagedFields[i]
+		entry.Time = time.Time{}
 		if spec.Kind == "KubeadmControlPlane" {
 			entry.FieldsV1 = argumentFields(entry.FieldsV1)
 		} else {

@@ -1,0 +1,223 @@
+package checks
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/vks-airlock/vks-airlock/report"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/snapshot"
+)
+
+// Addon looks for what makes the BeforeClusterUpgrade hook refuse an upgrade.
+//
+// Before VKS 3.6.3 the add-on controller cannot choose among CNI releases that share a spec.version and belong to
+// different Kubernetes releases, and an upgrade to 1.35 never starts. 3.8.0 fixes a second hang on the same duplicates.
+var Addon = register(Check{ID: "addon", Cluster: judgeAddons})
+
+// From this Kubernetes minor on, the CNI is an add-on.
+const cniAddonMinor = 35
+
+var cniNames = []string{"antrea", "calico", "cilium"}
+
+// unreadAddons is unread, but skips for a dump of a VKS that is too old to have add-ons.
+func (in *Input) unreadAddons(gap *snapshot.Gap, question string) []report.Finding {
+	if old, _ := vksBelow(in.Installed, "3.5.0"); old && gap.Reason == snapshot.NotCollected {
+		return one(report.Skip, "VKS %s has no add-on API", in.Installed)
+	}
+	return in.unread(gap, in.Stalls(), question)
+}
+
+func judgeAddons(in *Input, c *Cluster) []report.Finding {
+	findings := in.failingHook(c)
+	installed, gap := in.clusterAddons(c)
+	if gap.Absent() && findings != nil {
+		return findings
+	} else if gap.Absent() {
+		return one(report.Skip, "%s", gap.Detail)
+	} else if gap != nil {
+		findings = append(findings, in.unreadAddons(gap, "whether the cluster's add-ons are Ready")...)
+	}
+	var names []string
+	for _, addon := range installed {
+		names = append(names, strings.TrimPrefix(addon.Name, c.Name+"-"))
+		if ready := addon.Status.Conditions.Get("Ready"); !ready.True() {
+			findings = append(findings, in.unreadyAddon(c, addon))
+		}
+	}
+	if c.Target.Covers(c.Current) && !c.Requested {
+		return orPass(findings, "the cluster's add-ons are Ready (%d)", len(installed))
+	}
+	if !c.Target.Known() {
+		return append(findings, in.unknownVersion(c))
+	}
+	if _, releasesGap := in.addonReleases(c, ""); releasesGap != nil {
+		if gap != nil {
+			return findings
+		}
+		return append(findings, in.missed(releasesGap, in.StallsAtTarget(c), "which add-on releases fit "+c.Target.String())...)
+	}
+	for _, name := range names {
+		findings = append(findings, in.unfitAddon(c, name, true)...)
+	}
+	cni := in.cni(c)
+	if cni != "" && c.Target.Minor >= cniAddonMinor && !slices.Contains(names, cni) {
+		findings = append(findings, in.unfitAddon(c, cni, false)...)
+	}
+	for _, name := range cniNames {
+		if cni == name || cni == "" {
+			findings = append(findings, in.ambiguousCNI(c, name, cni != "")...)
+		}
+	}
+	return orPass(findings, "the cluster's add-ons are Ready (%d), and nothing stands in the way of their releases for %s", len(installed), c.Target)
+}
+
+func (in *Input) failingHook(c *Cluster) []report.Finding {
+	for _, conditionType := range []string{"TopologyReconciled", "Available", "Ready"} {
+		// A hook that merely holds the upgrade back names itself too, but without a failure.
+		if cond := c.Status.Condition(conditionType); cond.False() && strings.Contains(cond.Message, "failed to call extension handler") &&
+			(strings.Contains(cond.Message, "BeforeClusterUpgrade") || strings.Contains(cond.Message, "before-cluster-upgrade")) {
+			return []report.Finding{in.known("ambiguous-addon-release", report.Finding{
+				Status: in.Stalls(), Message: "the BeforeClusterUpgrade hook is failing, so the upgrade cannot start",
+				Evidence: []string{excerpt(cond.String())}, Remedy: kubectl("get", "clusteraddons", "-n", c.Namespace) + "; then " + fixCommand("addon", c),
+			})}
+		}
+	}
+	return nil
+}
+
+func (in *Input) unreadyAddon(c *Cluster, addon *snapshot.ClusterAddon) report.Finding {
+	f := report.Finding{
+		Status: in.Stalls(), Object: c.Object("ClusterAddon", addon.Name), Message: "the add-on is not Ready, which holds back the cluster's upgrade",
+		Remedy: kubectl("describe", "clusteraddon", "-n", c.Namespace, addon.Name), Reference: in.Catalog.Reference("ambiguous-addon-release"),
+	}
+	for _, cond := range addon.Status.Conditions {
+		f.Evidence = append(f.Evidence, excerpt(cond.String()))
+	}
+	if len(f.Evidence) == 0 {
+		f.Evidence = []string{"it has no conditions"}
+	}
+	return in.explained(f, strings.Join(f.Evidence, "\n"))
+}
+
+// clusterAddons goes by the name CLUSTER-ADDON. Of the clusters web and web-2, web-2-antrea belongs to the second.
+func (in *Input) clusterAddons(c *Cluster) ([]*snapshot.ClusterAddon, *snapshot.Gap) {
+	addons, gap := snapshot.ClusterAddons.Prefixed(in.Supervisor, c.Namespace, c.Name+"-")
+	return slices.DeleteFunc(addons, func(addon *snapshot.ClusterAddon) bool {
+		if owner := addon.ClusterName(); owner != "" {
+			return owner != c.Name
+		}
+		for i := len(c.Name) + 1; i < len(addon.Name); i++ {
+			if addon.Name[i] != '-' {
+				continue
+			}
+			if other, _ := snapshot.Clusters.Get(in.Supervisor, c.Namespace, addon.Name[:i]); other != nil {
+				return true
+			}
+		}
+		return false
+	}), gap
+}
+
+// cni names the cluster's CNI, or returns "".
+func (in *Input) cni(c *Cluster) string {
+	addons, _ := in.clusterAddons(c)
+	for _, addon := range addons {
+		if name := strings.TrimPrefix(addon.Name, c.Name+"-"); slices.Contains(cniNames, name) {
+			return name
+		}
+	}
+	if bootstrap, _ := snapshot.ClusterBootstraps.Get(in.Supervisor, c.Namespace, c.Name); bootstrap != nil {
+		name, _, _ := strings.Cut(bootstrap.Spec.CNI.RefName, ".")
+		return name
+	}
+	return ""
+}
+
+// unfitAddon reports an add-on that has no release for the target. One that the cluster does not have yet
+// is only judged if it has releases at all.
+func (in *Input) unfitAddon(c *Cluster, name string, installed bool) []report.Finding {
+	releases, _ := in.addonReleases(c, name)
+	if len(releases) == 0 && !installed {
+		return nil
+	}
+	f := report.Finding{
+		Status: in.StallsAtTarget(c), Object: c.Object("Addon", name), Reference: in.Catalog.Reference("ambiguous-addon-release"),
+		Message: fmt.Sprintf("no release of the add-on %s fits %s, so the upgrade will not start", name, c.Target),
+		Remedy:  "install the add-on repository that goes with this Kubernetes version; vks-airlock catalog list names it",
+	}
+	target := c.Target
+	if install, pinned, _ := in.addonPin(c, name); pinned != nil {
+		releases, target = []*snapshot.AddonRelease{pinned}, in.exactTarget(c)
+		f.Message = fmt.Sprintf("the add-on %s is pinned to a release that does not fit %s, so the upgrade will not start", name, target)
+		f.Remedy = kubectl("edit", "addoninstall", "-n", install.Namespace, install.Name)
+	}
+	for _, release := range releases {
+		fits, err := in.fit(release, target)
+		if fits {
+			return nil
+		}
+		if f.Evidence = append(f.Evidence, describeAddonRelease(release)); err != nil {
+			f.Status, f.Message = undecided(f.Status), fmt.Sprintf("could not tell whether a release of the add-on %s fits %s: %v", name, target, err)
+		}
+	}
+	if f.Evidence = firstFew(f.Evidence); len(releases) == 0 {
+		f.Evidence = []string{"found no AddonRelease of " + name + " in " + c.Namespace + " or " + snapshot.PublicNamespace}
+	}
+	return []report.Finding{f}
+}
+
+func (in *Input) ambiguousCNI(c *Cluster, name string, isTheCNI bool) []report.Finding {
+	duplicates, forTarget := in.duplicateReleases(c, name)
+	vks, vksGap := in.VKS()
+	exposed, known := vksBelow(vks, "3.8.0")
+	if len(duplicates) == 0 || known && !exposed {
+		return nil
+	}
+	install, pinned, pinGap := in.addonPin(c, name)
+	if pinned != nil {
+		if fits, _ := in.fit(pinned, in.exactTarget(c)); fits {
+			return nil
+		}
+	}
+	f := in.known("duplicate-cni-releases", report.Finding{
+		Status: report.Warn, Object: c.Object("AddonRelease", name),
+		Message: fmt.Sprintf("several releases of the CNI %s share one version, which can hang an upgrade before VKS 3.8.0", name),
+	})
+	for _, release := range duplicates {
+		f.Evidence = append(f.Evidence, describeAddonRelease(release))
+	}
+	f.Evidence = append(firstFew(f.Evidence), "VKS is "+cmp.Or(vks, "of an unknown version"))
+	if install != nil {
+		f.Evidence = append(f.Evidence, "AddonInstall "+install.Key()+" pins "+install.Spec.ReleaseFilter.Ref.Name+", which is not the release for the target")
+	}
+	if unfixed, _ := vksBelow(vks, "3.6.3"); c.Target.Minor != cniAddonMinor || !forTarget || known && !unfixed {
+		return []report.Finding{f}
+	}
+	f.Status, f.Remedy = in.StallsAtTarget(c), "upgrade VKS to 3.6.3 or later, or see: "+fixCommand("addon", c)
+	f.Message = fmt.Sprintf("several releases of the CNI %s share one version, and VKS before 3.6.3 cannot choose among them: the upgrade to %s will deadlock", name, c.Target)
+	if gap := snapshot.FirstBlind(vksGap, pinGap); gap != nil {
+		f.Status, f.Evidence = undecided(f.Status), append(f.Evidence, gap.Detail)
+	} else if !isTheCNI || !known {
+		f.Status, f.Evidence = undecided(f.Status), append(f.Evidence, "could not tell the cluster's CNI or the version of VKS")
+	}
+	return []report.Finding{in.known("ambiguous-addon-release", f)}
+}
+
+// AddonPin returns the release of the cluster's CNI that fits its target, or nil if there is not exactly one best,
+// and whether duplicates make a pin necessary.
+func AddonPin(in *Input, c *Cluster) (right *snapshot.AddonRelease, ambiguous bool) {
+	name, target := in.cni(c), in.exactTarget(c)
+	duplicates, ambiguous := in.duplicateReleases(c, name)
+	releases, _ := in.addonReleases(c, name)
+	releases = slices.DeleteFunc(releases, func(release *snapshot.AddonRelease) bool {
+		fits, _ := in.fit(release, target)
+		return !fits
+	})
+	slices.SortStableFunc(releases, func(a, b *snapshot.AddonRelease) int { return compareNatural(b.Spec.Version, a.Spec.Version) })
+	if len(releases) == 0 || len(releases) > 1 && releases[0].Spec.Version == releases[1].Spec.Version {
+		return nil, len(duplicates) > 0
+	}
+	return releases[0], ambiguous
+}

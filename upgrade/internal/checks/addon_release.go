@@ -1,0 +1,128 @@
+package checks
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/vks-airlock/vks-airlock/catalog"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/snapshot"
+)
+
+// addonReleases returns an add-on's releases as a cluster sees them. A copy in its own namespace hides the public one.
+func (in *Input) addonReleases(c *Cluster, name string) ([]*snapshot.AddonRelease, *snapshot.Gap) {
+	own, ownGap := snapshot.AddonReleases.In(in.Supervisor, c.Namespace)
+	public, publicGap := snapshot.AddonReleases.In(in.Supervisor, snapshot.PublicNamespace)
+	var releases []*snapshot.AddonRelease
+	seen := map[string]bool{}
+	for _, release := range append(own, public...) {
+		if release.Spec.AddonRef.Name == name && !seen[release.Name] {
+			releases, seen[release.Name] = append(releases, release), true
+		}
+	}
+	return releases, cmp.Or(ownGap, publicGap)
+}
+
+// tie describes the Kubernetes release that an add-on release belongs to.
+func tie(release *snapshot.AddonRelease) string {
+	ties := []string{release.Spec.KubernetesVersionConstraints, release.Labels[snapshot.ReleaseLabel]}
+	for _, owner := range release.OwnerReferences {
+		if strings.HasSuffix(owner.Kind, "KubernetesRelease") {
+			ties = append(ties, owner.Name)
+		}
+	}
+	return cmp.Or(strings.Join(strings.Fields(strings.Join(ties, " ")), " "), "of any version")
+}
+
+func describeAddonRelease(release *snapshot.AddonRelease) string {
+	return fmt.Sprintf("%s: version %s, for Kubernetes %s", release.Key(), release.Spec.Version, tie(release))
+}
+
+// duplicateReleases returns the releases that share a version but not a Kubernetes release, and whether
+// any of them is for the target's minor.
+func (in *Input) duplicateReleases(c *Cluster, name string) (duplicates []*snapshot.AddonRelease, forTarget bool) {
+	releases, _ := in.addonReleases(c, name)
+	byVersion := map[string][]*snapshot.AddonRelease{}
+	for _, release := range releases {
+		byVersion[release.Spec.Version] = append(byVersion[release.Spec.Version], release)
+	}
+	for _, release := range releases {
+		if slices.ContainsFunc(byVersion[release.Spec.Version], func(other *snapshot.AddonRelease) bool { return other != release && tie(other) != tie(release) }) {
+			fits, err := in.fit(release, Version{Minor: c.Target.Minor, Patch: -1})
+			duplicates, forTarget = append(duplicates, release), forTarget || fits || err != nil
+		}
+	}
+	return duplicates, forTarget
+}
+
+// addonPin returns the AddonInstall that will pin the add-on for the cluster once it is at its target, and the
+// release that it pins, if that exists. Installs in the cluster's namespace override the public ones.
+func (in *Input) addonPin(c *Cluster, name string) (*snapshot.AddonInstall, *snapshot.AddonRelease, *snapshot.Gap) {
+	future := labels.Set{snapshot.ClusterNameLabel: c.Name}
+	maps.Copy(future, c.Labels)
+	if release := in.targetRelease(c); release != nil {
+		future[snapshot.ReleaseLabel] = release.Name
+	}
+	for _, namespace := range []string{c.Namespace, snapshot.PublicNamespace} {
+		installs, gap := snapshot.AddonInstalls.In(in.Supervisor, namespace)
+		installs = slices.DeleteFunc(installs, func(install *snapshot.AddonInstall) bool {
+			return install.Spec.AddonRef.Name != name || !selects(install, future)
+		})
+		for _, install := range installs {
+			if ref := install.Spec.ReleaseFilter.Ref; ref.Name != "" {
+				pinned, _ := snapshot.AddonReleases.Get(in.Supervisor, cmp.Or(ref.Namespace, install.Namespace), ref.Name)
+				if pinned == nil && ref.Namespace == "" {
+					pinned, _ = snapshot.AddonReleases.Get(in.Supervisor, snapshot.PublicNamespace, ref.Name)
+				}
+				return install, pinned, nil
+			}
+		}
+		if gap != nil || len(installs) > 0 {
+			return nil, nil, gap
+		}
+	}
+	return nil, nil, nil
+}
+
+func selects(install *snapshot.AddonInstall, cluster labels.Set) bool {
+	for _, entry := range install.Spec.Clusters {
+		if selector, err := metav1.LabelSelectorAsSelector(&entry.Selector); err == nil && selector.Matches(cluster) {
+			return true
+		}
+	}
+	return false
+}
+
+type (
+	fitQuestion struct {
+		minor, patch int
+		allowed      string
+	}
+	fitAnswer struct {
+		fits bool
+		err  error
+	}
+)
+
+// fit reports whether an add-on release allows a Kubernetes version, or some patch of a bare minor.
+func (in *Input) fit(release *snapshot.AddonRelease, v Version) (bool, error) {
+	question := fitQuestion{v.Minor, v.Patch, release.Spec.KubernetesVersionConstraints}
+	answer, asked := in.fits[question]
+	if asked {
+		return answer.fits, answer.err
+	}
+	first, last := v.Patch, v.Patch
+	if v.Patch < 0 {
+		first, last = 0, 40 // No minor has come near this many patches.
+	}
+	for patch := first; patch <= last && !answer.fits && answer.err == nil; patch++ {
+		answer.fits, answer.err = catalog.Satisfies(fmt.Sprintf("1.%d.%d", v.Minor, patch), question.allowed)
+	}
+	in.fits[question] = answer
+	return answer.fits, answer.err
+}

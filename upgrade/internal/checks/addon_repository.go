@@ -1,0 +1,102 @@
+package checks
+
+import (
+	"cmp"
+
+	"github.com/vks-airlock/vks-airlock/catalog"
+	"github.com/vks-airlock/vks-airlock/report"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/snapshot"
+)
+
+// AddonRepository asks whether the add-ons can be pulled inside the gap. The built-in repository always names
+// the vendor's registry, so only one that an AddonRepositoryInstall puts to use is judged.
+var AddonRepository = register(Check{ID: "addon-repository", Site: judgeAddonRepositories})
+
+func repositoryOf(s *snapshot.Store, install *snapshot.AddonRepositoryInstall) (*snapshot.AddonRepository, *snapshot.Gap) {
+	ref := install.Spec.AddonRepositoryRef
+	return snapshot.AddonRepositories.Get(s, cmp.Or(ref.Namespace, install.Namespace), ref.Name)
+}
+
+// AddonImages returns the bundles of the installed add-on repositories.
+func AddonImages(s *snapshot.Store) []string {
+	var images []string
+	installs, _ := snapshot.AddonRepositoryInstalls.All(s)
+	for _, install := range installs {
+		if repository, _ := repositoryOf(s, install); repository != nil && repository.Spec.Fetch.ImgpkgBundle.ImageURL != "" {
+			images = append(images, repository.Spec.Fetch.ImgpkgBundle.ImageURL)
+		}
+	}
+	return images
+}
+
+func judgeAddonRepositories(in *Input) []report.Finding {
+	installs, _ := snapshot.AddonRepositoryInstalls.All(in.Supervisor)
+	var findings []report.Finding
+	if _, gap := snapshot.AddonRepositoryInstalls.In(in.Supervisor, snapshot.PublicNamespace); gap != nil {
+		findings = in.unreadAddons(gap, "which add-on repository is installed")
+	}
+	for _, install := range installs {
+		for _, f := range in.judgeAddonRepository(install) {
+			f.Object = "AddonRepositoryInstall/" + install.Key()
+			findings = append(findings, f)
+		}
+	}
+	if len(findings) == 0 {
+		return one(report.Skip, "no add-on repository is installed")
+	}
+	return findings
+}
+
+func (in *Input) judgeAddonRepository(install *snapshot.AddonRepositoryInstall) []report.Finding {
+	f := report.Finding{Status: in.Stalls(), Remedy: kubectl("describe", "addonrepositoryinstall", "-n", install.Namespace, install.Name)}
+	repository, gap := repositoryOf(in.Supervisor, install)
+	if gap != nil {
+		return in.missed(gap, in.Stalls(), "where the add-on repository points")
+	}
+	if repository == nil {
+		f.Message, f.Evidence = "the AddonRepository that it installs does not exist", []string{"it names " + install.Spec.AddonRepositoryRef.Name}
+		return []report.Finding{f}
+	}
+	image := repository.Spec.Fetch.ImgpkgBundle.ImageURL
+	f.Evidence = []string{"AddonRepository " + repository.Key() + " names " + cmp.Or(image, "no imgpkg bundle")}
+	switch ready := install.Status.Conditions.Get("Ready"); {
+	case image == "":
+		f.Status, f.Message = undecided(in.Stalls()), "could not tell where the add-on repository points"
+	case catalog.IsPublic(image):
+		f.Message = "the installed add-on repository names a public registry, so no add-on can be pulled inside the gap"
+		f.Remedy = airlock("mirror", image, "--to-tar", "addons.tar") + ", push it, and install an AddonRepository that names the copy"
+		f = in.known("public-registry", f)
+	case ready.False():
+		f.Message, f.Evidence = "the add-on repository is not Ready", append(f.Evidence, excerpt(ready.String()))
+		f = in.explained(f, ready.Message)
+	default:
+		return in.addonBundle(image)
+	}
+	return []report.Finding{f}
+}
+
+func (in *Input) addonBundle(image string) []report.Finding {
+	bundle := in.Snapshot.Bundle(snapshot.AddonBundle, image)
+	if bundle == nil && (in.Service == nil || Host(in.Service.Image) != Host(image)) {
+		return append(one(report.Pass, "the add-on repository is in the private registry %s", Host(image)),
+			one(report.Skip, "%s was not dialled, so its bundle was not checked: name its host with --registry-map or --service", image)...)
+	}
+	var findings []report.Finding
+	if bundle != nil {
+		for _, f := range bundle.Findings {
+			if f.Check != "bundle-complete" {
+				continue
+			}
+			if f.Status != report.Pass && in.Stalls() == report.Warn {
+				f.Status = report.Warn
+			}
+			f.Message = "the add-on repository " + bundle.Summary.Source + ": " + f.Message
+			findings = append(findings, f)
+		}
+	}
+	if len(findings) == 0 {
+		return in.unread(&snapshot.Gap{Reason: snapshot.NotCollected, Detail: "the input does not hold what the registry had for " + image},
+			in.Stalls(), "whether the add-on repository's bundle is complete")
+	}
+	return findings
+}

@@ -1,0 +1,52 @@
+package checks
+
+import (
+	"strings"
+
+	"github.com/vks-airlock/vks-airlock/report"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/snapshot"
+)
+
+// BundleIDs are the checks of package verify, which the gates run on the service's bundle.
+var BundleIDs = []string{"bundle-signature", "signer-trust", "signature-expiry", "bundle-complete", "signatures-complete"}
+
+// Bundles returns what verify found when the snapshot was taken. trust identifies the signer flags of this run,
+// and is "" when there are none.
+func Bundles(in *Input, trust string) ([]report.Finding, []report.Bundle) {
+	if in.Service == nil {
+		return nil, nil
+	}
+	target := in.Snapshot.Bundle(snapshot.TargetBundle, in.Service.Image)
+	if target == nil || trust != "" && trust != target.Trust {
+		reason := "the input does not hold what the registry had for this image, and --from dials nothing"
+		if target != nil {
+			reason = "the snapshot was taken with other signer flags, and --from dials nothing"
+		}
+		var findings []report.Finding
+		for _, id := range BundleIDs {
+			findings = append(findings, report.Finding{
+				Check: id, Status: report.Unknown, Object: in.Service.Image, Message: "the bundle was not verified",
+				Evidence: []string{reason}, Remedy: airlock("verify", in.Service.File),
+			})
+		}
+		return findings, nil
+	}
+	findings, summaries := append([]report.Finding{}, target.Findings...), []report.Bundle{target.Summary}
+	if installed := in.Snapshot.Bundle(snapshot.InstalledBundle, InstalledImage(in.Supervisor)); installed != nil && in.Phase == Preflight {
+		for _, f := range installed.Findings {
+			f.Message = "the installed bundle: " + f.Message
+			if f.Check == "bundle-signature" && f.Status == report.Fail {
+				f.Reference = in.Catalog.Reference("unsigned-installed-bundle")
+			}
+			findings = append(findings, f)
+		}
+		summaries = append(summaries, installed.Summary)
+	}
+	return findings, summaries
+}
+
+// Host returns the registry of an image reference.
+func Host(image string) string {
+	host, _, _ := strings.Cut(image, "/")
+	return strings.TrimSuffix(strings.ToLower(host), ":443")
+}

@@ -1,0 +1,254 @@
+package checks
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/vks-airlock/vks-airlock/report"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/snapshot"
+)
+
+// Rollout proves that the upgrade has finished. The Cluster's own status cannot: Available holds throughout,
+// and up to Cluster API v1.11 TopologyReconciled turns True while the last pool is still rolling.
+// So every object down to each Machine has to agree.
+var Rollout = register(Check{ID: "rollout", Only: Postflight, Site: judgeServiceRollout, Cluster: judgeClusterRollout})
+
+const waitRemedy = "add --wait 45m to follow it"
+
+func judgeServiceRollout(in *Input) []report.Finding {
+	findings := in.vanishedClusters()
+	if in.Service == nil {
+		return findings
+	}
+	states, gap := in.servicePackages()
+	p := &progress{}
+	p.packages(states)
+	f := report.Finding{Object: serviceObject, Status: report.Pending, Evidence: firstFew(p.waiting), Remedy: waitRemedy}
+	switch {
+	case len(p.stuck) > 0:
+		f.Status, f.Message, f.Evidence = report.Fail, "the VKS service is stuck on an error", firstFew(p.stuck)
+		f.Remedy = "see the pkgi findings; VKS can show an error for about 30 minutes after its upgrade, which --wait 45m outlasts"
+		f.Reference = in.Catalog.Reference("service-error-after-upgrade")
+	case in.Installed != "" && in.Installed != in.Service.Version:
+		f.Message, f.Evidence = fmt.Sprintf("VKS is at %s, not at %s", in.Installed, in.Service.Version), []string{"status.version is " + in.Installed}
+		f.Remedy = "activate the version in vCenter, and " + waitRemedy
+	case gap != nil || p.blind != nil:
+		f = in.missed(cmp.Or(gap, p.blind), report.Fail, "whether VKS has reached "+in.Service.Version)[0]
+		f.Object = serviceObject
+	case len(p.waiting) > 0:
+		f.Message = fmt.Sprintf("VKS %s is rolling out: %d of %s", in.Installed, len(states)-len(p.waiting), count(len(states), "package"))
+	default:
+		f = report.Finding{Object: serviceObject, Status: report.Pass, Message: "VKS is at " + in.Installed + ", and its packages have settled"}
+	}
+	return append(findings, f)
+}
+
+// vanishedClusters reports the baseline's clusters that are gone, since no other finding would mention them.
+func (in *Input) vanishedClusters() []report.Finding {
+	var findings []report.Finding
+	for _, key := range slices.Sorted(maps.Keys(in.before)) {
+		before := in.before[key]
+		now, gap := snapshot.Clusters.Get(in.Supervisor, before.Namespace, before.Name)
+		if (now == nil || now.Deleting()) && gap == nil && in.Selection.Has(before.Namespace, before.Name) && in.Snapshot.Selection.Has(before.Namespace, before.Name) {
+			findings = append(findings, report.Finding{
+				Status: report.Warn, Object: key, Cluster: key, Message: "the cluster is in the baseline, and is now gone or being deleted",
+				Evidence: []string{"the baseline is from " + cmp.Or(in.Baseline.Server, "a dump")}, Remedy: "check that this is the same Supervisor, and that the deletion was meant",
+			})
+		}
+	}
+	return findings
+}
+
+// progress collects what stands between a rollout and its end.
+type progress struct {
+	stuck, waiting []string
+	blind          *snapshot.Gap
+}
+
+func (p *progress) waitUnless(done bool, format string, args ...any) {
+	if !done {
+		p.waiting = append(p.waiting, fmt.Sprintf(format, args...))
+	}
+}
+
+func (p *progress) packages(states []packageState) {
+	for _, state := range states {
+		line := "the package " + state.install.Name + " " + cmp.Or(state.what, "is reconciling")
+		switch {
+		case state.status == report.Fail:
+			p.stuck = append(p.stuck, strings.TrimSuffix(line+": "+excerpt(state.errorText), ": "))
+		case state.status == report.Unknown:
+			p.blind = &snapshot.Gap{Reason: cmp.Or(state.appGap, &snapshot.Gap{}).Reason, Detail: line}
+		case state.status == report.Pending || state.maybeFirst:
+			p.waiting = append(p.waiting, line)
+		}
+	}
+}
+
+func (p *progress) replicas(kind string, meta *snapshot.Meta, desired *int, status *snapshot.ReplicaStatus) int {
+	want := status.Replicas // A pool that the autoscaler owns may not say.
+	if desired != nil {
+		want = *desired
+	}
+	p.waitUnless(status.ObservedGeneration >= meta.Generation, "%s %s has a change that its controller has not seen", kind, meta.Name)
+	p.waitUnless(!meta.Deleting(), "%s %s is being deleted", kind, meta.Name)
+	p.waitUnless(status.Replicas == want && status.UpToDate() == want && status.ReadyReplicas == want,
+		"%s %s wants %d replicas and has %d: %d up to date, %d ready", kind, meta.Name, want, status.Replicas, status.UpToDate(), status.ReadyReplicas)
+	return want
+}
+
+// machine reports whether the Machine has arrived at the version.
+func (p *progress) machine(m *snapshot.Machine, version Version, now time.Time) bool {
+	waiting := len(p.waiting)
+	kubelet := ParseVersion(strings.FieldsFunc(m.Status.NodeInfo.KubeletVersion+"+?", func(r rune) bool { return r == '+' || r == '-' })[0])
+	switch {
+	case m.Status.Phase == "Failed" || m.Status.FailureMessage != "":
+		p.stuck = append(p.stuck, strings.TrimSuffix("Machine "+m.Name+" has failed: "+excerpt(m.Status.FailureMessage), ": "))
+		return false
+	case m.Deleting() && now.Sub(m.DeletionTimestamp) > machinePatience:
+		p.stuck = append(p.stuck, "Machine "+m.Name+" has been deleting since "+m.DeletionTimestamp.Format(time.RFC3339)+drainNote(m))
+		return false
+	case m.Deleting():
+		p.waitUnless(false, "Machine %s is being deleted%s", m.Name, drainNote(m))
+	case !sameVersion(version, m.Spec.Version):
+		p.waitUnless(false, "Machine %s is at %s", m.Name, m.Spec.Version)
+	case m.Status.NodeRef.Name == "" && now.Sub(m.CreationTimestamp) > machinePatience:
+		p.stuck = append(p.stuck, "Machine "+m.Name+" has had no node since "+m.CreationTimestamp.Format(time.RFC3339))
+		return false
+	case m.Status.NodeRef.Name == "":
+		p.waitUnless(false, "Machine %s has no node yet", m.Name)
+	default:
+		// A kubelet's build may be spelt differently from its Machine's.
+		p.waitUnless(!kubelet.Known() || kubelet.Covers(version), "the kubelet of Machine %s is at %s", m.Name, m.Status.NodeInfo.KubeletVersion)
+	}
+	return len(p.waiting) == waiting
+}
+
+func drainNote(m *snapshot.Machine) string {
+	for _, conditionType := range []string{"Deleting", "DrainingSucceeded"} {
+		if cond := m.Status.Condition(conditionType); cond != nil && cond.Message != "" {
+			return ": " + excerpt(cond.Message)
+		}
+	}
+	return ""
+}
+
+// sameVersion is exact but for a release's revision: +vmware.1 is not +vmware.2.
+func sameVersion(version Version, text string) bool {
+	other := ParseVersion(text)
+	return version.Covers(other) && other.Covers(version)
+}
+
+func judgeClusterRollout(in *Input, c *Cluster) []report.Finding {
+	plane, planeGap := c.ControlPlane(in)
+	pools, poolsGap := snapshot.MachineDeployments.Of(in.Supervisor, c.Cluster)
+	machines, machinesGap := snapshot.Machines.Of(in.Supervisor, c.Cluster)
+	p := &progress{blind: cmp.Or(planeGap, poolsGap, machinesGap)}
+	spec := ParseVersion(c.Spec.Topology.Version)
+	if plane != nil {
+		spec = cmp.Or(spec, ParseVersion(plane.Spec.Version))
+	} else if p.blind == nil {
+		p.blind = &snapshot.Gap{Reason: snapshot.NotCollected, Detail: "found no KubeadmControlPlane of the cluster"}
+	}
+	if !spec.Known() || !c.Target.Known() {
+		f := in.unknownVersion(c)
+		f.Status = report.Unknown
+		return []report.Finding{f}
+	}
+	version, started := spec, c.Target.Covers(spec)
+	if !started {
+		version = c.Target
+	}
+	in.clusterProgress(c, p)
+	summary := ""
+	if p.blind == nil {
+		summary = p.nodes(c, plane, pools, machines, version, in.Snapshot.Time)
+	}
+	in.packageProgress(c, p)
+
+	f := report.Finding{Status: report.Pending, Evidence: firstFew(p.waiting), Remedy: waitRemedy}
+	switch topology := c.Status.Condition("TopologyReconciled"); {
+	case len(p.stuck) > 0:
+		f.Status, f.Evidence, f.Remedy = report.Fail, firstFew(p.stuck), describeCluster(c)
+		f.Message = strings.TrimSuffix(fmt.Sprintf("the rollout to %s is stuck on an error: %s", version, summary), ": ")
+		if !c.Requested {
+			f.Status = in.Stalls()
+		}
+		f = in.explained(f, strings.Join(p.stuck, "\n"))
+	case !started && spec.Compare(c.Target) > 0:
+		f.Status, f.Message = report.Fail, fmt.Sprintf("the cluster is set to %s, which is past the target %s", spec, c.Target)
+		f.Evidence, f.Remedy = []string{"spec.topology.version is " + spec.String()}, "leave this cluster out with -n or --cluster, or name its version with --to-kubernetes"
+	case !started:
+		f.Message, f.Evidence = fmt.Sprintf("the upgrade to %s has not started: %s", c.Target, cmp.Or(summary, "no node has moved")), []string{"spec.topology.version is " + spec.String()}
+		f.Remedy = "set the cluster's version, and " + waitRemedy
+	case p.blind != nil:
+		return in.missed(p.blind, report.Fail, "whether the rollout to "+version.String()+" has finished")
+	case len(p.waiting) == 0:
+		return one(report.Pass, "the cluster is at %s: %s", version, summary)
+	case c.paused() || topology.False() && (topology.Reason == "Paused" || strings.HasSuffix(topology.Reason, "Deferred")):
+		f.Message, f.Remedy = fmt.Sprintf("the rollout to %s is paused or deferred, and will not go on by itself: %s", version, summary), describeCluster(c)
+	default:
+		f.Message = fmt.Sprintf("rolling out %s: %s", version, summary)
+	}
+	return []report.Finding{f}
+}
+
+func (in *Input) clusterProgress(c *Cluster, p *progress) {
+	p.waitUnless(c.Status.ObservedGeneration >= c.Generation, "the Cluster has a change that its controller has not seen")
+	hooks := c.Annotations["runtime.cluster.x-k8s.io/pending-hooks"]
+	p.waitUnless(hooks == "", "lifecycle hooks are pending: %s", hooks)
+	switch topology := c.Status.Condition("TopologyReconciled"); {
+	case topologyBroken(topology):
+		p.stuck = append(p.stuck, excerpt(topology.String()))
+	case topology != nil:
+		p.waitUnless(topology.True(), "%s", excerpt(topology.String()))
+	default:
+		p.waitUnless(c.Spec.Topology.Version == "", "the Cluster has no TopologyReconciled condition yet")
+	}
+	if available := c.available(); available == nil {
+		p.waitUnless(false, "the Cluster has no Available or Ready condition yet")
+	} else if available.False() && available.Severity == "Error" {
+		p.stuck = append(p.stuck, excerpt(available.String()))
+	} else {
+		p.waitUnless(available.True(), "%s", excerpt(available.String()))
+	}
+}
+
+// nodes judges the control plane, the pools and their Machines, and sums them up.
+func (p *progress) nodes(c *Cluster, plane *snapshot.ControlPlane, pools []*snapshot.MachineDeployment, machines []*snapshot.Machine, version Version, now time.Time) string {
+	p.waitUnless(sameVersion(version, plane.Spec.Version) && sameVersion(version, plane.Status.Version),
+		"the control plane is set to %s, and its oldest node is at %s", plane.Spec.Version, cmp.Or(plane.Status.Version, "an unknown version"))
+	wantPlanes, wantWorkers := p.replicas("KubeadmControlPlane", &plane.Meta, plane.Spec.Replicas, &plane.Status), 0
+	for _, pool := range pools {
+		p.waitUnless(sameVersion(version, pool.Spec.Template.Spec.Version), "MachineDeployment %s is still set to %s", pool.Name, pool.Spec.Template.Spec.Version)
+		wantWorkers += p.replicas("MachineDeployment", &pool.Meta, pool.Spec.Replicas, &pool.Status)
+	}
+	wantPools := len(c.Spec.Topology.Workers.MachineDeployments)
+	p.waitUnless(len(pools) >= wantPools, "the topology has %s, and %d exist", count(wantPools, "pool"), len(pools))
+	planes, workers := 0, 0
+	for _, m := range machines {
+		if arrived := p.machine(m, version, now); arrived && m.InControlPlane() {
+			planes++
+		} else if arrived {
+			workers++
+		}
+	}
+	p.waitUnless(planes+workers >= max(1, wantPlanes+wantWorkers), "%d of %s have arrived", planes+workers, count(wantPlanes+wantWorkers, "Machine"))
+	return fmt.Sprintf("%d of %d control plane nodes, %d of %d workers", planes, wantPlanes, workers, wantWorkers)
+}
+
+// packageProgress goes by the Supervisor alone: the ClusterBootstrap mirrors the packages inside the cluster.
+func (in *Input) packageProgress(c *Cluster, p *progress) {
+	system, _, gap := in.clusterPackages(c)
+	p.packages(system)
+	bootstrap, bootstrapGap := snapshot.ClusterBootstraps.Get(in.Supervisor, c.Namespace, c.Name)
+	p.blind = cmp.Or(p.blind, snapshot.FirstBlind(gap, bootstrapGap))
+	if bootstrap != nil {
+		p.stuck = append(p.stuck, bootstrapConditions(bootstrap, "Failed")...)
+		p.waitUnless(!bootstrap.Spec.Paused, "the ClusterBootstrap is paused")
+	}
+}

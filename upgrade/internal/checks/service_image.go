@@ -1,0 +1,104 @@
+package checks
+
+import (
+	"fmt"
+
+	"github.com/vks-airlock/vks-airlock/catalog"
+	"github.com/vks-airlock/vks-airlock/report"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/snapshot"
+)
+
+// ServiceImage asks whether the Supervisor will pull the bundle that was verified. Registering a version
+// again does not rebuild its Package, so a first try with the vendor's YAML leaves the public image in place.
+var ServiceImage = register(Check{ID: "service-image", Site: judgeServiceImage})
+
+const reregister = "delete this version of VKS in vCenter and add it again from the YAML that vks-airlock mirror --service-output writes; registering over it keeps the old image"
+
+func judgeServiceImage(in *Input) []report.Finding {
+	faults := append(in.pullFailure(), in.movedDigest()...)
+	registered := in.registeredImage()
+	if status := registered[0].Status; len(faults) > 0 && (status == report.Pass || status == report.Skip) {
+		return faults
+	}
+	return append(faults, registered...)
+}
+
+func (in *Input) registeredImage() []report.Finding {
+	if in.Service == nil {
+		if image := InstalledImage(in.Supervisor); catalog.IsPublic(image) {
+			return []report.Finding{{
+				Status: report.Warn, Object: image, Message: "the installed VKS is pulled from a public registry, which an air-gapped site cannot reach",
+				Evidence: []string{"the Package of " + in.Installed + " names " + image}, Remedy: "mirror the next release, and register the YAML that --service-output writes",
+			}}
+		}
+		return one(report.Skip, "VKS itself is not being upgraded: there is no --service")
+	}
+	registered, gap := registeredPackage(in.Supervisor, in.Service.Version)
+	if gap != nil {
+		return in.missed(gap, report.Fail, "which image the registered Package names")
+	}
+	if registered == nil {
+		return one(report.Skip, "VKS %s is not registered yet: run the gate again once it is", in.Service.Version)
+	}
+	image := registered.Image()
+	f := report.Finding{
+		Status: report.Fail, Object: "Package/" + registered.Key(), Remedy: reregister,
+		Evidence: []string{"the Package names " + image, "the YAML names " + in.Service.Image},
+	}
+	switch {
+	case catalog.IsPublic(image):
+		f.Message = "the registered Package names a public registry, so the Supervisor will try to pull from the internet"
+		f = in.known("public-registry", f)
+	case image != in.Service.Image:
+		f.Message = "the registered Package names another image than the YAML, so the Supervisor will not pull the bundle that was verified"
+		f = in.known("manifest-unknown", f)
+	default:
+		f = report.Finding{Status: report.Pass, Object: f.Object, Message: "the registered Package names " + image}
+	}
+	return []report.Finding{f}
+}
+
+// pullFailure reports the errors of VKS's own package that a wrong image explains.
+func (in *Input) pullFailure() []report.Finding {
+	service, _ := snapshot.PackageInstalls.Get(in.Supervisor, snapshot.ServicesNamespace, snapshot.ServiceInstall)
+	if service == nil {
+		return nil
+	}
+	state := packageStates([]*snapshot.PackageInstall{service}, snapshot.Apps, in.Supervisor)[0]
+	issue, recognised := in.diagnose(state)
+	if !recognised || issue.Check != "service-image" {
+		return nil
+	}
+	return []report.Finding{in.known(issue.ID, report.Finding{
+		Status: report.Fail, Object: serviceObject, Message: "the Supervisor cannot pull VKS " + in.Installed + ". " + issue.Cause, Evidence: state.evidence(),
+	})}
+}
+
+// movedDigest holds the bundle to the one that preflight verified.
+func (in *Input) movedDigest() []report.Finding {
+	if in.Baseline == nil || in.Service == nil || in.Baseline.Request.Service == nil || in.Baseline.Request.Service.Version != in.Service.Version {
+		return nil
+	}
+	digest := func(s *snapshot.Snapshot, image string) string {
+		if bundle := s.Bundle(snapshot.TargetBundle, image); bundle != nil {
+			return bundle.Summary.Digest
+		}
+		return ""
+	}
+	before, now := digest(in.Baseline, in.Baseline.Request.Service.Image), digest(in.Snapshot, in.Service.Image)
+	f := report.Finding{Object: in.Service.Image, Remedy: airlock("verify", in.Service.Image)}
+	switch {
+	case before == "":
+		f.Status, f.Message = report.Warn, "the baseline holds no digest of the bundle, so a change since then would not show"
+	case now == "":
+		f.Status, f.Message = report.Unknown, "could not tell whether the bundle is still the one that preflight verified"
+		f.Evidence = []string{"before: " + before}
+	case before != now:
+		f.Status, f.Message = report.Fail, "the bundle's root digest has changed since the baseline, so this is not the bundle that preflight verified"
+		f.Evidence = []string{"before: " + before, "now:    " + now}
+		f.Remedy = fmt.Sprintf("find out who moved the tag, then mirror the approved bundle again; %s shows who signed this one", f.Remedy)
+	default:
+		return nil
+	}
+	return []report.Finding{f}
+}

@@ -1,0 +1,162 @@
+package checks
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/vks-airlock/vks-airlock/catalog"
+	"github.com/vks-airlock/vks-airlock/report"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/snapshot"
+)
+
+// ServicePath asks whether the Supervisor may go from the installed VKS to the target: by the ranges in both
+// Packages, the Supervisor's own version, the oldest cluster, and the TanzuKubernetesClusters that 3.7 drops.
+var ServicePath = register(Check{ID: "service-path", Only: Preflight, Site: judgeServicePath})
+
+func judgeServicePath(in *Input) []report.Finding {
+	if in.Service == nil {
+		return one(report.Skip, "VKS itself is not being upgraded: there is no --service")
+	}
+	findings := append(in.serviceRanges(), in.partialView()...)
+	findings = append(append(findings, in.oldClusters()...), in.tanzuClusters()...)
+	findings = orPass(findings, "VKS %s may follow %s on this Supervisor, and supports its clusters", in.Service.Version, in.Installed)
+	if rest := in.Service.Unevaluated; len(rest) > 0 {
+		findings = append(findings, report.Finding{
+			Status: report.Skip, Message: "not evaluated, since only the Supervisor can: " + strings.Join(rest, "; "), Evidence: rest,
+		})
+	}
+	for i := range findings {
+		findings[i].Object = cmp.Or(findings[i].Object, "VKS "+in.Service.Version)
+	}
+	return findings
+}
+
+// vksRelease returns what the catalog knows of a VKS version, or of another patch of its minor.
+func (in *Input) vksRelease(version string) catalog.Release {
+	release, ok := in.Catalog.Release(version)
+	if parsed, err := catalog.ParseVersion(version); !ok && err == nil {
+		release, _ = in.Catalog.Release(fmt.Sprintf("%d.%d.0", parsed.Major, parsed.Minor))
+	}
+	release.Highest = cmp.Or(catalog.HighestMinor(version), release.Highest)
+	return release
+}
+
+// vksBelow reports whether a VKS version comes before a threshold, and whether that could be told.
+func vksBelow(version, threshold string) (below, known bool) {
+	below, err := catalog.Satisfies(version, "<"+threshold)
+	return below, err == nil
+}
+
+func (in *Input) serviceRanges() []report.Finding {
+	var findings []report.Finding
+	target, release := in.Service.Version, in.vksRelease(in.Service.Version)
+	require := func(version, allowed, what, remedy string) {
+		switch ok, err := catalog.Satisfies(version, allowed); {
+		case allowed == "":
+		case err != nil:
+			findings = append(findings, report.Finding{
+				Status: report.Unknown, Message: fmt.Sprintf("could not tell whether %s %s is in the range %s", what, version, allowed),
+				Evidence: []string{err.Error()}, Remedy: "compare the two by hand, and waive this finding",
+			})
+		case !ok:
+			findings = append(findings, report.Finding{
+				Status: report.Fail, Message: fmt.Sprintf("the Supervisor will refuse VKS %s: %s must be %s", target, what, allowed),
+				Evidence: []string{what + " is " + version}, Remedy: remedy,
+			})
+		}
+	}
+	route := airlock("catalog", "path", "--from", in.Installed, "--to", target)
+	if in.InstalledGap != nil {
+		findings = in.missed(in.InstalledGap, report.Fail, "which version of VKS is installed")
+	} else if installed, err := catalog.ParseVersion(in.Installed); in.Installed != target {
+		if lower, _ := vksBelow(target, installed.String()); err == nil && lower {
+			return []report.Finding{in.known("package-downgrade", report.Finding{
+				Status: report.Fail, Message: fmt.Sprintf("VKS %s is older than the installed %s, and a core service cannot be downgraded", target, in.Installed),
+				Evidence: []string{"the YAML is " + in.Service.File}, Remedy: "use the YAML of a later release; vks-airlock catalog list shows them",
+			})}
+		}
+		require(in.Installed, cmp.Or(in.Service.FromVersions, release.UpgradeFrom), "the installed VKS", route)
+		if current, gap := InstalledPackage(in.Supervisor); current != nil {
+			require(target, current.Annotations[snapshot.DestinationConstraints], "the successor of "+in.Installed, route)
+		} else if gap.Blind() {
+			findings = append(findings, in.unread(gap, report.Fail, "which successors the installed VKS allows")...)
+		}
+	}
+	allowed := cmp.Or(in.Service.SupervisorVersions, release.Supervisor)
+	if version := in.Snapshot.SupervisorVersion; version != "" {
+		require(version, allowed, "the Supervisor's Kubernetes version", "upgrade the Supervisor first")
+	} else if allowed != "" {
+		findings = append(findings, report.Finding{
+			Status: report.Unknown, Message: "could not tell whether the Supervisor's Kubernetes version is " + allowed,
+			Evidence: []string{"the input does not hold the server's version"}, Remedy: "add the output of kubectl version -o json to the dump",
+		})
+	}
+	return findings
+}
+
+// partialView says when clusters were left out: a VKS upgrade concerns them all.
+func (in *Input) partialView() []report.Finding {
+	if in.Selection.All() && in.Snapshot.Selection.All() {
+		return nil
+	}
+	f := report.Finding{
+		Status: report.Warn, Object: "Supervisor", Message: "a VKS upgrade concerns every cluster, and only some were judged",
+		Evidence: []string{count(len(in.Clusters), "cluster") + " selected"}, Remedy: "run the gate without -n and --cluster, as a user who may list all clusters",
+	}
+	if in.Snapshot.Selection.Forced {
+		f.Status = report.Unknown
+	}
+	return []report.Finding{f}
+}
+
+func (in *Input) oldClusters() []report.Finding {
+	var findings []report.Finding
+	release := in.vksRelease(in.Service.Version)
+	for _, c := range in.Clusters {
+		f := report.Finding{Object: c.Key(), Cluster: c.Key(), Evidence: []string{"the cluster runs " + c.Current.String()}}
+		switch minor := catalog.Minor(c.Current.Minor); {
+		case minor != 0 && minor == release.Highest:
+			continue
+		case minor == 0 || release.Lowest == 0:
+			f.Status, f.Message = report.Unknown, fmt.Sprintf("could not tell whether VKS %s still supports the cluster's Kubernetes version", in.Service.Version)
+			f.Evidence = append(f.Evidence, "the lowest minor of that VKS is "+release.Lowest.String())
+			f.Remedy = "look up the lowest minor in the release notes, and give it in a --catalog file"
+		case minor < release.Lowest:
+			f.Status = report.Fail
+			f.Message = fmt.Sprintf("VKS %s supports Kubernetes from %s on, so the cluster must be upgraded before the service", in.Service.Version, release.Lowest)
+			f.Remedy = airlock("upgrade", "preflight", "--cluster", c.Key(), "--to-kubernetes", (minor + 1).String())
+		default:
+			continue
+		}
+		findings = append(findings, f)
+	}
+	return findings
+}
+
+func (in *Input) tanzuClusters() []report.Finding {
+	if below, _ := vksBelow(in.Service.Version, "3.7.0"); below {
+		return nil
+	}
+	var findings []report.Finding
+	clusters, gap := snapshot.TanzuClusters.All(in.Supervisor)
+	for _, namespace := range in.Snapshot.Selection.Namespaces() {
+		if _, gap = snapshot.TanzuClusters.In(in.Supervisor, namespace); gap != nil {
+			break
+		}
+	}
+	if gap.Blind() {
+		findings = in.unread(gap, report.Fail, "whether TanzuKubernetesClusters remain")
+	}
+	for _, tkc := range clusters {
+		if in.Selection.Has(tkc.Namespace, tkc.Name) && in.Snapshot.Selection.Has(tkc.Namespace, tkc.Name) {
+			findings = append(findings, in.known("tkc-unsupported", report.Finding{
+				Status: report.Fail, Object: tkc.Key() + "/TanzuKubernetesCluster/" + tkc.Name, Cluster: tkc.Key(),
+				Message:  "VKS 3.7 and later have no TanzuKubernetesCluster API, so this one must be retired first",
+				Evidence: []string{"the target is VKS " + in.Service.Version},
+				Remedy:   kubectl("label", "tanzukubernetescluster", "-n", tkc.Namespace, tkc.Name, "kubernetes.vmware.com/retire-tkc="),
+			}))
+		}
+	}
+	return findings
+}

@@ -1,0 +1,234 @@
+package snapshot
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
+	"sigs.k8s.io/yaml"
+
+	"github.com/vks-airlock/vks-airlock/internal/problem"
+)
+
+// dump gathers kubectl's output. Which server a file came from is known only once the Clusters are.
+type dump struct {
+	files     []*dumpFile
+	size      int64
+	newest    time.Time
+	untrusted []string
+}
+
+type dumpFile struct {
+	path    string
+	objects []document
+	// empty is set when the file holds a list without items.
+	empty bool
+	// serverVersion comes from kubectl version.
+	serverVersion string
+}
+
+type document struct {
+	APIVersion, Kind string
+	Items            *[]json.RawMessage
+	ServerVersion    struct{ GitVersion string }
+
+	raw json.RawMessage
+}
+
+func (doc *document) is(spec *Spec) bool {
+	group, _, grouped := strings.Cut(doc.APIVersion, "/")
+	return doc.Kind == spec.Kind && (grouped && group == spec.Group || !grouped && spec.Group == "")
+}
+
+func (d *dump) addFile(path string, data []byte) error {
+	d.size += int64(len(data))
+	if strings.EqualFold(filepath.Ext(path), ".log") {
+		d.untrusted = append(d.untrusted, FindUntrusted(string(data))...)
+		return nil
+	}
+	if info, err := os.Stat(path); err == nil && info.ModTime().After(d.newest) {
+		d.newest = info.ModTime()
+	}
+	file := &dumpFile{path: path}
+	if err := eachDocument(data, file.add); err != nil {
+		return problem.WithNext(problem.Input("%s is not the output of kubectl get -o yaml or -o json: %w", path, err),
+			"save it again with: kubectl get KIND -A -o yaml --show-managed-fields > FILE")
+	}
+	d.files = append(d.files, file)
+	return nil
+}
+
+func eachDocument(data []byte, use func(json.RawMessage) error) error {
+	if trimmed := bytes.TrimSpace(data); bytes.HasPrefix(trimmed, []byte("{")) {
+		for decoder := json.NewDecoder(bytes.NewReader(trimmed)); ; {
+			var raw json.RawMessage
+			if err := decoder.Decode(&raw); errors.Is(err, io.EOF) {
+				return nil
+			} else if err != nil {
+				return err
+			}
+			if err := use(raw); err != nil {
+				return err
+			}
+		}
+	}
+	for reader := utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(data))); ; {
+		text, err := reader.Read()
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		for _, part := range splitAppended(text) {
+			// Strict, because of two equal keys the parser would drop the first in silence.
+			raw, err := yaml.YAMLToJSONStrict(part)
+			if err == nil {
+				err = use(raw)
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// splitAppended separates outputs that were appended with >>, since kubectl writes no "---" between them.
+func splitAppended(text []byte) [][]byte {
+	const start = "apiVersion:"
+	var parts [][]byte
+	from, seen := 0, false
+	offset := 0
+	for line := range bytes.Lines(text) {
+		if bytes.HasPrefix(line, []byte(start)) {
+			if seen {
+				parts, from = append(parts, text[from:offset]), offset
+			}
+			seen = true
+		}
+		offset += len(line)
+	}
+	return append(parts, text[from:])
+}
+
+func (f *dumpFile) add(raw json.RawMessage) error {
+	var doc document
+	if json.Unmarshal(raw, &doc) != nil {
+		return errors.New("it holds something other than Kubernetes objects")
+	}
+	f.serverVersion = cmp.Or(doc.ServerVersion.GitVersion, f.serverVersion)
+	switch {
+	case doc.Items != nil && doc.Kind == "":
+		// kubectl writes a list's kind after its items.
+		return errors.New("its list has no kind, so the file was cut short")
+	case doc.Items == nil:
+		doc.raw = raw
+		f.objects = append(f.objects, doc)
+		return nil
+	}
+	// The API's own lists, as from kubectl get --raw, name the kind only once.
+	listed := document{APIVersion: doc.APIVersion, Kind: strings.TrimSuffix(doc.Kind, "List")}
+	if len(*doc.Items) == 0 {
+		f.objects, f.empty = append(f.objects, listed), true
+	}
+	for _, item := range *doc.Items {
+		object := listed
+		if err := json.Unmarshal(item, &object); err != nil {
+			return errors.New("its list holds something other than Kubernetes objects")
+		}
+		object.raw = item
+		f.objects = append(f.objects, object)
+	}
+	return nil
+}
+
+// saysNone reports whether the file is kubectl's empty list for the kind. Such a list names no kind, so the file's name must.
+func (f *dumpFile) saysNone(spec *Spec) bool {
+	name := strings.ToLower(strings.TrimSuffix(filepath.Base(f.path), filepath.Ext(f.path)))
+	return f.empty && slices.Contains([]string{spec.ID(), spec.Resource, strings.ToLower(spec.Kind)}, name)
+}
+
+func (d *dump) finish(name string) (*Snapshot, error) {
+	s := &Snapshot{Time: d.newest.UTC().Truncate(time.Second), Dump: true, Untrusted: d.untrusted, Workloads: map[string]*Store{}}
+	everything, err := storeOf(d.files, []Source{Clusters})
+	if err != nil {
+		return nil, err
+	}
+	clusters, gap := Clusters.All(everything)
+	if gap != nil {
+		return nil, problem.WithNext(problem.Input("%s is neither a saved snapshot nor a dump of a Supervisor: %s", name, gap.Detail),
+			"add the output of: kubectl get clusters.cluster.x-k8s.io -A -o yaml --show-managed-fields")
+	}
+	byCluster, known := map[string][]*dumpFile{}, map[string]bool{}
+	for _, c := range clusters {
+		known[c.Key()] = true
+	}
+	for _, file := range d.files {
+		key := file.cluster(known)
+		if byCluster[key] = append(byCluster[key], file); key == "" {
+			s.SupervisorVersion = cmp.Or(file.serverVersion, s.SupervisorVersion)
+		}
+	}
+	for key, files := range byCluster {
+		if key == "" {
+			s.Supervisor, err = storeOf(files, Sources(Supervisor))
+		} else {
+			s.Workloads[key], err = storeOf(files, Sources(Workload))
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return s, nil
+}
+
+// cluster returns the workload cluster that the file came from, by a folder NAMESPACE/NAME above it, or "" for the Supervisor.
+func (f *dumpFile) cluster(known map[string]bool) string {
+	if slices.ContainsFunc(f.objects, func(doc document) bool { return doc.is(Clusters.Spec()) }) || f.saysNone(Clusters.Spec()) {
+		return ""
+	}
+	folders := strings.Split(filepath.ToSlash(filepath.Dir(f.path)), "/")
+	for i := len(folders) - 1; i > 0; i-- {
+		if key := folders[i-1] + "/" + folders[i]; known[key] {
+			return key
+		}
+	}
+	return ""
+}
+
+func storeOf(files []*dumpFile, sources []Source) (*Store, error) {
+	store := &Store{}
+	for _, source := range sources {
+		spec, list, found := source.Spec(), &List{}, false
+		for _, file := range files {
+			found = found || file.saysNone(spec)
+			for i := range file.objects {
+				doc := &file.objects[i]
+				if !doc.is(spec) {
+					continue
+				}
+				found, list.Version = true, doc.APIVersion[strings.LastIndex(doc.APIVersion, "/")+1:]
+				if !slices.Contains(spec.Versions, list.Version) {
+					list.Gap = &Gap{Reason: NotCollected, Detail: fmt.Sprintf("the dump has %s as %s, which this release of vks-airlock cannot read", spec.ID(), list.Version)}
+				} else if doc.raw != nil {
+					if err := list.add(source, doc.raw); err != nil {
+						return nil, problem.WithNext(problem.Input("%s: reading a %s: %w", file.path, spec.Kind, err), "save the file again with kubectl, unedited")
+					}
+				}
+			}
+		}
+		if found {
+			store.Put(spec, list)
+		}
+	}
+	return store, nil
+}

@@ -1,0 +1,114 @@
+package snapshot
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/vks-airlock/vks-airlock/internal/problem"
+)
+
+// formatVersion rises only when an older release could misjudge a newer file. Adding a kind does not:
+// a kind that a file lacks reads as not collected.
+const (
+	formatKind    = "VKSAirlockSnapshot"
+	formatVersion = 1
+)
+
+type header struct {
+	Kind          string `json:"kind"`
+	FormatVersion int    `json:"formatVersion"`
+}
+
+// Marshal returns the snapshot as a file.
+func (s *Snapshot) Marshal() ([]byte, error) {
+	data, err := json.Marshal(struct {
+		header
+		*Snapshot
+	}{header{formatKind, formatVersion}, s})
+	return append(data, '\n'), err
+}
+
+type savedStore struct {
+	Gap   *Gap
+	Lists map[string]struct {
+		Version    string
+		Gap        *Gap
+		Namespaces map[string]*Gap
+		Items      []json.RawMessage
+	}
+}
+
+// Unmarshal reads a file that Marshal wrote. The name is for errors.
+func Unmarshal(name string, data []byte) (*Snapshot, error) {
+	var head header
+	if json.Unmarshal(data, &head) == nil && head.FormatVersion > formatVersion {
+		return nil, problem.WithNext(problem.Input("%s is a snapshot of format %d, and this release reads format %d", name, head.FormatVersion, formatVersion),
+			"use the release of vks-airlock that saved it, or a later one")
+	}
+	s, err := unmarshal(data)
+	if err != nil {
+		return nil, problem.WithNext(problem.Input("%s is a damaged snapshot: %w", name, err), "copy the file again, or save a new one with --save")
+	}
+	return s, nil
+}
+
+func unmarshal(data []byte) (*Snapshot, error) {
+	var file struct {
+		header
+		Snapshot
+		Supervisor *savedStore            `json:"supervisor"`
+		Workloads  map[string]*savedStore `json:"workloads"`
+	}
+	if err := json.Unmarshal(data, &file); err != nil {
+		return nil, err
+	}
+	if file.Kind != formatKind || file.FormatVersion < 1 || file.Supervisor == nil || file.Time.IsZero() {
+		return nil, errors.New("it lacks its kind, formatVersion, time or supervisor")
+	}
+	s := &file.Snapshot
+	var err error
+	if s.Supervisor, err = file.Supervisor.decode(Supervisor); err != nil {
+		return nil, err
+	}
+	if s.Supervisor.Lists[Clusters.Spec().ID()] == nil {
+		return nil, errors.New("it lacks the list of clusters")
+	}
+	s.Workloads = map[string]*Store{}
+	for _, key := range slices.Sorted(maps.Keys(file.Workloads)) {
+		if saved := file.Workloads[key]; saved != nil {
+			if s.Workloads[key], err = saved.decode(Workload); err != nil {
+				return nil, fmt.Errorf("cluster %s: %w", key, err)
+			}
+		}
+	}
+	return s, nil
+}
+
+func (saved *savedStore) decode(side Side) (*Store, error) {
+	store := &Store{Gap: saved.Gap}
+	for _, source := range Sources(side) {
+		from, ok := saved.Lists[source.Spec().ID()]
+		if !ok {
+			continue
+		}
+		list := &List{Version: from.Version, Gap: from.Gap, Namespaces: from.Namespaces}
+		for _, item := range from.Items {
+			if err := list.add(source, item); err != nil {
+				return nil, fmt.Errorf("%s: %w", source.Spec().ID(), err)
+			}
+		}
+		store.Put(source.Spec(), list)
+	}
+	return store, nil
+}
+
+func (l *List) add(source Source, data []byte) error {
+	object, err := source.Decode(data)
+	if object != nil {
+		l.Items = append(l.Items, object)
+	}
+	return err
+}
