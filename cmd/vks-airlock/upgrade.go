@@ -19,6 +19,7 @@ Both only read. fix mends what they find, and undo takes a fix back.`
   vks-airlock upgrade postflight --baseline before.json --wait 45m`
 
 	// Gates.
+	group.AddCommand(a.preflightCommand(), a.postflightCommand())
 
 	// Fixes.
 

@@ -10,6 +10,9 @@ import (
 // BundleIDs are the checks of package verify, which the gates run on the service's bundle.
 var BundleIDs = []string{"bundle-signature", "signer-trust", "signature-expiry", "bundle-complete", "signatures-complete"}
 
+// AboutInstalled starts the messages about the bundle that is being replaced.
+const AboutInstalled = "the installed bundle: "
+
 // Bundles returns what verify found when the snapshot was taken. trust identifies the signer flags of this run,
 // and is "" when there are none.
 func Bundles(in *Input, trust string) ([]report.Finding, []report.Bundle) {
@@ -34,7 +37,7 @@ func Bundles(in *Input, trust string) ([]report.Finding, []report.Bundle) {
 	findings, summaries := append([]report.Finding{}, target.Findings...), []report.Bundle{target.Summary}
 	if installed := in.Snapshot.Bundle(snapshot.InstalledBundle, InstalledImage(in.Supervisor)); installed != nil && in.Phase == Preflight {
 		for _, f := range installed.Findings {
-			f.Message = "the installed bundle: " + f.Message
+			f.Message = AboutInstalled + f.Message
 			if f.Check == "bundle-signature" && f.Status == report.Fail {
 				f.Reference = in.Catalog.Reference("unsigned-installed-bundle")
 			}

@@ -11,6 +11,9 @@ import (
 	"github.com/vks-airlock/vks-airlock/upgrade/internal/snapshot"
 )
 
+// CouldNotTell starts the message of a finding that a gap left open, also when it is only a warning.
+const CouldNotTell = "could not tell "
+
 // one is a whole result that needs no evidence, such as a pass.
 func one(status report.Status, format string, args ...any) []report.Finding {
 	return []report.Finding{{Status: status, Message: fmt.Sprintf(format, args...)}}
@@ -30,7 +33,7 @@ func (in *Input) unread(gap *snapshot.Gap, worst report.Status, question string)
 	if gap.Absent() {
 		return one(report.Skip, "%s", gap.Detail)
 	}
-	f := report.Finding{Status: undecided(worst), Message: "could not tell " + question, Evidence: []string{gap.Detail}}
+	f := report.Finding{Status: undecided(worst), Message: CouldNotTell + question, Evidence: []string{gap.Detail}}
 	switch {
 	case gap.Reason == snapshot.Refused:
 		f.Remedy = "run the gate as a user who may read this; deploy/ has the roles that it needs"

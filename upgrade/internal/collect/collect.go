@@ -56,6 +56,7 @@ func Collect(ctx context.Context, site *kube.Site, options Options) (*snapshot.S
 		s.SupervisorVersion = version.GitVersion
 	}
 	readSupervisor(ctx, supervisor, s, clusters)
+	rereadDamaged(ctx, site.Supervisor, s.Supervisor)
 	s.Untrusted = readUntrusted(ctx, site.Supervisor, s.Supervisor)
 	workloads.Wait()
 	return s, ctx.Err()

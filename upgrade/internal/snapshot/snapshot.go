@@ -44,8 +44,6 @@ type Selection struct {
 type Request struct {
 	Service    *Service `json:"service,omitempty"`
 	Kubernetes string   `json:"kubernetes,omitempty"`
-	// Postflight is set when the snapshot was taken after the upgrade.
-	Postflight bool `json:"postflight,omitempty"`
 }
 
 // Service is what the gates need from a service YAML.

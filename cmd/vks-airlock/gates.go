@@ -1,0 +1,155 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/vks-airlock/vks-airlock/catalog"
+	"github.com/vks-airlock/vks-airlock/internal/problem"
+	"github.com/vks-airlock/vks-airlock/internal/userfile"
+	"github.com/vks-airlock/vks-airlock/report"
+	"github.com/vks-airlock/vks-airlock/upgrade"
+)
+
+func (a *app) preflightCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "preflight",
+		Short: "Look for what would stall an upgrade, before it starts",
+		Long: `Look for what is known to stall an upgrade, on the Supervisor, inside its clusters and in the registry.
+It only reads. What it could not read is unknown, never a pass.
+
+--service is for an upgrade of VKS itself, and --to-kubernetes for one of the clusters. With --service
+alone, what would only stall a later cluster rollout is a warning. With neither, each cluster is judged
+for the version that it has already requested, else for its next minor.`,
+		Example: `  vks-airlock upgrade preflight --service vks-3.6.3-harbor.yaml --save before.json
+  vks-airlock upgrade preflight --cluster team-a/web --to-kubernetes 1.35
+  vks-airlock upgrade preflight --from before.json --report ticket.html`,
+		Args: cobra.NoArgs,
+	}
+	return a.judging(cmd, report.Unreachable, a.addGateFlags(cmd, upgrade.Gate{}).judge)
+}
+
+func (a *app) postflightCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "postflight",
+		Short: "Prove that an upgrade has finished, and left nothing broken",
+		Long: `Prove that an upgrade has finished, down to each Machine and package, and that it left nothing broken
+or relaxed. It only reads.
+
+The target is that of --service and --to-kubernetes, else the baseline's, else each cluster's own spec.
+A rollout that is still moving is pending (exit 4), and one that is stuck on an error fails.`,
+		Example: `  vks-airlock upgrade postflight --service vks-3.6.3-harbor.yaml --baseline before.json --wait 45m
+  vks-airlock upgrade postflight --cluster team-a/web --to-kubernetes 1.35`,
+		Args: cobra.NoArgs,
+	}
+	f := a.addGateFlags(cmd, upgrade.Gate{Postflight: true})
+	cmd.Flags().StringVar(&f.baseline, "baseline", "", "take the target from the snapshot in `FILE`, and mark findings as new or already there")
+	cmd.Flags().DurationVar(&f.wait, "wait", 0, "repeat until the gate opens, for at most `DURATION`, such as 45m")
+	_ = cmd.RegisterFlagCompletionFunc("wait", cobra.NoFileCompletions)
+	return a.judging(cmd, report.Unreachable, f.judge)
+}
+
+type gateFlags struct {
+	app  *app
+	cmd  *cobra.Command
+	gate upgrade.Gate
+	site *siteFlags
+
+	service, save, baseline string
+	from, registryMap       []string
+	wait                    time.Duration
+}
+
+func (a *app) addGateFlags(cmd *cobra.Command, gate upgrade.Gate) *gateFlags {
+	f := &gateFlags{app: a, cmd: cmd, gate: gate, site: addSiteFlags(cmd)}
+	flags := cmd.Flags()
+	flags.StringVar(&f.service, "service", "", "VKS itself is upgraded, to the release in this `YAML`")
+	flags.StringVar(&f.gate.Kubernetes, "to-kubernetes", "", "the clusters are upgraded, to `VERSION`: 1.35, v1.35.0+vmware.2 or a release's name")
+	flags.StringSliceVar(&f.gate.Checks, "check", nil, "run only the check `ID` (repeatable)")
+	flags.StringVar(&f.save, "save", "", "write what was read to `FILE`, for --from and --baseline")
+	flags.StringArrayVar(&f.from, "from", nil, "dial nothing, and judge the snapshot or kubectl output at `PATH` (a file or folder; repeatable)")
+	flags.StringArrayVar(&f.registryMap, "registry-map", nil, "dial a registry under its outside name, as `FROM=TO` (hosts, or hosts with paths; repeatable)")
+	_ = cmd.RegisterFlagCompletionFunc("check", cobra.FixedCompletions(gate.CheckIDs(), cobra.ShellCompDirectiveNoFileComp))
+	for _, name := range []string{"to-kubernetes", "registry-map"} {
+		_ = cmd.RegisterFlagCompletionFunc(name, cobra.NoFileCompletions)
+	}
+	return f
+}
+
+func (f *gateFlags) judge(ctx context.Context, _ []string, policy report.Policy) (*report.Report, error) {
+	if err := f.check(); err != nil {
+		return nil, err
+	}
+	gate, err := f.load()
+	if err != nil {
+		return nil, err
+	}
+	var snapshot *upgrade.Snapshot
+	var r *report.Report
+	if len(f.from) > 0 {
+		if snapshot, err = upgrade.Open(f.from...); err == nil {
+			r, err = gate.Judge(snapshot)
+		}
+	} else {
+		display := newWaitDisplay(f.app, f.wait, policy)
+		snapshot, r, err = gate.Wait(ctx, upgrade.WaitOptions{Timeout: f.wait, Policy: policy, Progress: display.show})
+		display.clear()
+	}
+	if f.save != "" && r != nil {
+		err = errors.Join(err, snapshot.Save(f.save))
+	}
+	return r, err
+}
+
+// check refuses flags that contradict each other, before anything is read.
+func (f *gateFlags) check() error {
+	// An unset shell variable must not widen the question or drop a part of it.
+	for _, name := range []string{"service", "to-kubernetes", "baseline", "save", "namespace", "context", "cluster", "check"} {
+		if flag := f.cmd.Flags().Lookup(name); flag != nil && flag.Changed && slices.Contains([]string{"", "[]"}, flag.Value.String()) {
+			return problem.Input("--%s is empty: give it a value, or leave it out", name)
+		}
+	}
+	switch {
+	case f.wait < 0:
+		return problem.Input("--wait %s: give a positive duration, such as 45m", f.wait)
+	case f.wait > 0 && len(f.from) > 0:
+		return problem.Input("--wait cannot go with --from, since a snapshot does not change")
+	case f.save == "":
+		return nil
+	}
+	if saved, err := os.Stat(f.save); err == nil {
+		for _, input := range append([]string{f.baseline, f.service, f.site.given.Kubeconfig}, f.from...) {
+			if info, err := os.Stat(input); err == nil && os.SameFile(saved, info) {
+				return problem.Input("--save %s would overwrite a file that this run reads: choose another name", f.save)
+			}
+		}
+	}
+	return userfile.CheckOutput("--save", f.save)
+}
+
+func (f *gateFlags) load() (gate upgrade.Gate, err error) {
+	gate = f.gate
+	if gate.Site, err = f.site.site(f.app); err != nil {
+		return gate, err
+	}
+	if gate.Catalog, err = f.app.catalog(); err != nil {
+		return gate, err
+	}
+	if f.service != "" {
+		if gate.Service, err = catalog.ReadService(f.service); err != nil {
+			return gate, err
+		}
+	}
+	if f.baseline != "" {
+		if gate.Baseline, err = upgrade.Open(f.baseline); err != nil {
+			return gate, err
+		}
+	}
+	gate.Registry.Map, err = parsePairs("--registry-map", "FROM=TO", f.registryMap)
+	return gate, err
+}

@@ -1,0 +1,74 @@
+package upgrade
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/vks-airlock/vks-airlock/report"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/checks"
+)
+
+// findingKey is what makes two findings the same one. Messages hold counts and times, so they are left out.
+type findingKey struct {
+	check, object, reference string
+	status                   report.Status
+}
+
+func keyOf(f report.Finding) findingKey {
+	if f.Status == report.Warn {
+		f.Status = report.Fail // One fault can weigh differently in the two gates.
+	}
+	return findingKey{f.Check, f.Object, f.Reference, f.Status}
+}
+
+func isFault(f report.Finding) bool { return f.Status == report.Fail || f.Status == report.Warn }
+
+func isQuiet(f report.Finding) bool { return f.Status == report.Pass || f.Status == report.Skip }
+
+// compare marks each finding as new or already there, and lists the baseline's faults that are gone.
+func (g Gate) compare(r *report.Report, now *checks.Input) error {
+	baseline := g.Baseline.data
+	r.BaselineTime = baseline.Time
+	// The baseline is judged twice: as preflight saw it, and as this gate would have seen it at rest.
+	preflight, err := checks.NewInput(baseline, checks.Question{
+		Phase: checks.Preflight, Service: baseline.Request.Service, Kubernetes: checks.ParseVersion(baseline.Request.Kubernetes), Catalog: now.Catalog,
+	})
+	if err != nil {
+		return err
+	}
+	atRest, err := checks.NewInput(baseline, checks.Question{Phase: checks.Postflight, Catalog: now.Catalog})
+	if err != nil {
+		return err
+	}
+	before, _ := g.findings(preflight, "")
+	alsoBefore, _ := g.findings(atRest, "")
+	existed := map[findingKey]bool{}
+	for _, f := range slices.Concat(before, alsoBefore) {
+		existed[keyOf(f)] = true
+	}
+	for i := range r.Findings {
+		if f := &r.Findings[i]; !isQuiet(*f) && existed[keyOf(*f)] {
+			f.Baseline = report.Existing
+		} else if !isQuiet(*f) {
+			f.Baseline = report.New
+		}
+	}
+	r.Resolved = resolved(before, r.Findings)
+	return nil
+}
+
+// resolved returns the faults that are gone. One counts only if its check has looked again and could see.
+func resolved(before, now []report.Finding) []report.Finding {
+	type scope struct{ check, cluster string }
+	judged, blind, open := map[scope]bool{}, map[scope]bool{}, map[[2]string]bool{}
+	for _, f := range now {
+		where := scope{f.Check, f.Cluster}
+		judged[where] = judged[where] || f.Status != report.Skip
+		blind[where] = blind[where] || f.Status == report.Unknown || strings.HasPrefix(f.Message, checks.CouldNotTell)
+		open[[2]string{f.Check, f.Object}] = open[[2]string{f.Check, f.Object}] || !isQuiet(f)
+	}
+	return slices.DeleteFunc(before, func(f report.Finding) bool {
+		where := scope{f.Check, f.Cluster}
+		return !isFault(f) || !judged[where] || blind[where] || open[[2]string{f.Check, f.Object}] || strings.HasPrefix(f.Message, checks.AboutInstalled)
+	})
+}

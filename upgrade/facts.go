@@ -1,0 +1,101 @@
+package upgrade
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/vks-airlock/vks-airlock/report"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/checks"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/snapshot"
+)
+
+// facts say what was checked against what.
+func facts(in *checks.Input, opened bool) []report.Fact {
+	var facts []report.Fact
+	add := func(name, value string) {
+		if value != "" {
+			facts = append(facts, report.Fact{Name: name, Value: value})
+		}
+	}
+	s := in.Snapshot
+	if opened {
+		add("Snapshot", age(s)+"; nothing was dialled")
+	}
+	if in.Baseline != nil {
+		add("Baseline", age(in.Baseline))
+	}
+	add("Supervisor", s.Server)
+	add("Supervisor version", s.SupervisorVersion)
+	add("Installed VKS", cmp.Or(in.Installed, "could not be read"))
+	if in.Service != nil {
+		add("Target VKS", in.Service.Version+", from "+in.Service.Image)
+		image := checks.InstalledImage(s.Supervisor)
+		if in.Phase == checks.Preflight && image != "" && image != in.Service.Image && s.Bundle(snapshot.InstalledBundle, image) == nil {
+			add("Installed bundle", image+" was not dialled")
+		}
+	}
+	add("Clusters", scope(in))
+	add("Kubernetes", steps(in))
+	return facts
+}
+
+func age(s *snapshot.Snapshot) string {
+	what := "taken"
+	if s.Dump {
+		what = "a dump whose newest file was written"
+	}
+	var ago string
+	switch elapsed := time.Since(s.Time); {
+	case elapsed < -time.Minute:
+		ago = "which is in the future by this machine's clock"
+	case elapsed < 2*time.Minute:
+		ago = fmt.Sprintf("%d seconds ago", max(0, int(elapsed.Seconds())))
+	case elapsed < 2*time.Hour:
+		ago = fmt.Sprintf("%d minutes ago", int(elapsed.Minutes()))
+	case elapsed < 48*time.Hour:
+		ago = fmt.Sprintf("%d hours ago", int(elapsed.Hours()))
+	default:
+		ago = fmt.Sprintf("%d days ago", int(elapsed.Hours()/24))
+	}
+	return fmt.Sprintf("%s %s, %s", what, s.Time.Format(time.RFC3339), ago)
+}
+
+func scope(in *checks.Input) string {
+	selection := in.Selection
+	if selection.All() {
+		selection = in.Snapshot.Selection
+	}
+	switch n := len(in.Clusters); {
+	case selection.Forced:
+		return fmt.Sprintf("%d, in %s alone, since this user may not list other namespaces", n, selection.Namespace)
+	case len(selection.Clusters) > 0:
+		return fmt.Sprintf("%d, by name: %s", n, strings.Join(selection.Clusters, ", "))
+	case selection.Namespace != "":
+		return fmt.Sprintf("%d, in %s", n, selection.Namespace)
+	default:
+		return fmt.Sprint(n)
+	}
+}
+
+// steps sums up where the clusters are going, such as "v1.34.1+vmware.1 to v1.35 (3)".
+func steps(in *checks.Input) string {
+	counts := map[string]int{}
+	for _, c := range in.Clusters {
+		step := c.Current.String()
+		if c.Guessed {
+			step += " to the next minor"
+		} else if !c.Target.Covers(c.Current) {
+			step += " to " + c.Target.String()
+		}
+		counts[step]++
+	}
+	var parts []string
+	for _, step := range slices.Sorted(maps.Keys(counts)) {
+		parts = append(parts, fmt.Sprintf("%s (%d)", step, counts[step]))
+	}
+	return strings.Join(parts, "; ")
+}

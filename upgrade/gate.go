@@ -1,0 +1,171 @@
+package upgrade
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/vks-airlock/vks-airlock/catalog"
+	"github.com/vks-airlock/vks-airlock/internal/problem"
+	"github.com/vks-airlock/vks-airlock/report"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/checks"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/collect"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/snapshot"
+)
+
+// Gate is a question about an upgrade. The zero value is preflight for every cluster of the current context,
+// each going to the version that it has requested, else to its next minor.
+type Gate struct {
+	// Postflight asks whether the upgrade has finished, and not whether it may start.
+	Postflight bool
+	Site       Site
+	// Service is the YAML of the VKS release that is being installed, if one is.
+	Service *catalog.Service
+	// Kubernetes is the version that the clusters go to: "1.35", "v1.35.0+vmware.2" or a release's name.
+	Kubernetes string
+	// Checks limits the gate to these check IDs. Empty means all.
+	Checks []string
+	// Baseline is the snapshot from before the upgrade. It supplies the targets that the gate leaves out,
+	// and tells new findings from old.
+	Baseline *Snapshot
+	// Catalog is the built-in one if nil.
+	Catalog  *catalog.Catalog
+	Registry Registry
+}
+
+func (g Gate) phase() checks.Phase {
+	if g.Postflight {
+		return checks.Postflight
+	}
+	return checks.Preflight
+}
+
+// CheckIDs lists the checks that the gate can run.
+func (g Gate) CheckIDs() []string {
+	ids := slices.Clone(checks.BundleIDs)
+	for _, check := range checks.For(g.phase()) {
+		ids = append(ids, check.ID)
+	}
+	return ids
+}
+
+func (g Gate) runs(id string) bool { return len(g.Checks) == 0 || slices.Contains(g.Checks, id) }
+
+// question checks the gate's fields, and turns them into what the checks ask.
+func (g Gate) question() (checks.Question, error) {
+	q := checks.Question{Phase: g.phase(), Kubernetes: checks.ParseVersion(g.Kubernetes), Catalog: g.Catalog}
+	for _, id := range g.Checks {
+		if !slices.Contains(g.CheckIDs(), id) {
+			return q, problem.WithNext(problem.Input("--check %q is no check of this gate", id), "choose from: "+strings.Join(g.CheckIDs(), ", "))
+		}
+	}
+	if g.Kubernetes != "" && !q.Kubernetes.Known() {
+		return q, problem.WithNext(problem.Input("--to-kubernetes %q is not a Kubernetes version", g.Kubernetes),
+			"write it as 1.35, as v1.35.0+vmware.2, or as a release's name; a VKS release goes in --service")
+	}
+	if g.Baseline != nil {
+		q.Baseline = g.Baseline.data
+	}
+	var err error
+	if q.Selection, err = g.Site.selection(); err == nil && g.Service != nil {
+		q.Service, err = serviceTarget(g.Service)
+	}
+	return q, err
+}
+
+func serviceTarget(service *catalog.Service) (*snapshot.Service, error) {
+	packages := slices.DeleteFunc(slices.Clone(service.Packages), func(p catalog.Package) bool { return p.RefName != catalog.VKSRefName })
+	if len(packages) != 1 || len(packages[0].Images) != 1 {
+		return nil, problem.WithNext(problem.Input("%s must hold exactly one Package of VKS (%s) with one bundle, and holds %d", service.Name, catalog.VKSRefName, len(packages)),
+			"give the YAML of one VKS release; vks-airlock verify checks the bundles of other services")
+	}
+	p := packages[0]
+	if _, err := catalog.ParseVersion(p.Version); err != nil {
+		return nil, problem.Input("%s: the Package's version: %w", service.Name, err)
+	}
+	return &snapshot.Service{
+		File: service.Name, RefName: p.RefName, Version: p.Version, Image: p.Images[0],
+		FromVersions: p.UpgradeFrom, SupervisorVersions: p.Supervisor, Unevaluated: p.Requirements,
+	}, nil
+}
+
+// target is the VKS release that the gate or its baseline names, or nil.
+func target(q checks.Question) *snapshot.Service {
+	if q.Baseline == nil {
+		return q.Service
+	}
+	return cmp.Or(q.Service, q.Baseline.Request.Service)
+}
+
+// Collect reads what the gate's checks need from the Supervisor, its clusters and the registry. It only reads.
+// What it cannot read is recorded in the snapshot; an error means that there is nothing to judge.
+func (g Gate) Collect(ctx context.Context) (*Snapshot, error) {
+	q, err := g.question()
+	if err != nil {
+		return nil, err
+	}
+	if err := g.Registry.check(); err != nil {
+		return nil, err
+	}
+	site, selection, err := g.Site.connect()
+	if err != nil {
+		return nil, err
+	}
+	needsWorkloads := slices.ContainsFunc(checks.For(q.Phase), func(c *checks.Check) bool { return c.Workload && g.runs(c.ID) })
+	data, err := collect.Collect(ctx, site, collect.Options{Selection: selection, SupervisorOnly: !needsWorkloads})
+	if err != nil {
+		return nil, err
+	}
+	data.Request = snapshot.Request{Service: target(q), Kubernetes: g.Kubernetes}
+	if err := g.readBundles(ctx, data); err != nil {
+		return nil, err
+	}
+	return &Snapshot{data: data}, nil
+}
+
+// Judge runs the checks on a snapshot. It dials nothing. A gate that names no target takes the one that the
+// snapshot was saved for, so that a saved run gives the same findings again.
+func (g Gate) Judge(s *Snapshot) (*report.Report, error) {
+	q, err := g.question()
+	if err != nil {
+		return nil, err
+	}
+	if q.Service == nil && !q.Kubernetes.Known() {
+		q.Service, q.Kubernetes = s.data.Request.Service, checks.ParseVersion(s.data.Request.Kubernetes)
+	}
+	in, err := checks.NewInput(s.data, q)
+	if err != nil {
+		return nil, err
+	}
+	r := &report.Report{Facts: facts(in, s.opened)}
+	r.Findings, r.Bundles = g.findings(in, g.Registry.trustID())
+	if g.Baseline != nil {
+		if err := g.compare(r, in); err != nil {
+			return nil, err
+		}
+	}
+	return r, nil
+}
+
+func (g Gate) findings(in *checks.Input, trust string) ([]report.Finding, []report.Bundle) {
+	var findings []report.Finding
+	var bundles []report.Bundle
+	if slices.ContainsFunc(checks.BundleIDs, g.runs) {
+		findings, bundles = checks.Bundles(in, trust)
+		findings = slices.DeleteFunc(findings, func(f report.Finding) bool { return !g.runs(f.Check) })
+	}
+	for _, id := range g.Checks {
+		if in.Service == nil && slices.Contains(checks.BundleIDs, id) {
+			findings = append(findings, report.Finding{
+				Check: id, Status: report.Unknown, Object: "Supervisor", Message: "there is no bundle to verify", Remedy: "name the release's YAML with --service",
+			})
+		}
+	}
+	for _, check := range checks.For(in.Phase) {
+		if g.runs(check.ID) {
+			findings = append(findings, check.Run(in)...)
+		}
+	}
+	return findings, bundles
+}

@@ -1,0 +1,12 @@
+package checks_test
+
+import (
+	"testing"
+
+	"github.com/vks-airlock/vks-airlock/internal/testbed/kubetest"
+)
+
+func TestMain(m *testing.M) {
+	defer kubetest.StopShared()
+	m.Run()
+}
