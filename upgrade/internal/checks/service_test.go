@@ -1,0 +1,77 @@
+package checks_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/vks-airlock/vks-airlock/catalog"
+	"github.com/vks-airlock/vks-airlock/internal/testbed"
+	"github.com/vks-airlock/vks-airlock/internal/testbed/kubetest"
+	"github.com/vks-airlock/vks-airlock/report"
+	"github.com/vks-airlock/vks-airlock/upgrade"
+)
+
+func clusterAt(version string) func(site) {
+	return adding(kubetest.Cluster{Namespace: "team", Name: "old", Version: version}.YAML())
+}
+
+func TestServicePath(t *testing.T) {
+	tkc := adding("{apiVersion: run.tanzu.vmware.com/v1alpha3, kind: TanzuKubernetesCluster, metadata: {namespace: team, name: web}, spec: {}}")
+	runScenarios(t, "service-path", []scenario{
+		{name: "no service", want: report.Skip},
+		{name: "allowed", service: "3.6.3+v1.35", want: report.Pass},
+		{name: "a patch that the catalog lacks", service: "3.6.9+v1.35", want: report.Pass},
+		{name: "installed too old", service: "3.6.3+v1.35", change: func(s site) { s.installVKS("3.2.0") }, want: report.Fail, says: []string{">=3.3.0", "catalog path --from 3.2.0"}},
+		{name: "installed is the embedded build of the bound", service: "3.6.3+v1.35", change: func(s site) { s.installVKS("3.3.0-embedded") }, want: report.Pass},
+		{name: "downgrade", service: "3.5.1+v1.34", want: report.Fail, says: []string{"downgraded"}},
+		{name: "successor not allowed", service: "3.7.0+v1.36", want: report.Fail, says: []string{"<3.7.0"}, change: func(s site) {
+			s.patch("Package.data.packaging.carvel.dev", "vmware-system-supervisor-services/tkg.vsphere.vmware.com.3.6.0-v1.35",
+				`metadata: {annotations: {appplatform.vmware.com/destination-version-upgrade-constraints: "<3.7.0"}}`)
+		}},
+		{name: "cluster below the lowest minor", service: "3.7.0+v1.36", change: clusterAt("v1.32.3+vmware.1"), want: report.Fail, says: []string{"team/old", "1.33"}},
+		{name: "cluster at the lowest minor", service: "3.7.0+v1.36", change: clusterAt("v1.33.3+vmware.1"), want: report.Pass},
+		{name: "one Machine below the lowest minor", service: "3.7.0+v1.36", want: report.Fail,
+			change: func(s site) { s.patch(machineKind, "team/web-workers-1", "spec: {version: v1.32.3+vmware.1}") }},
+		{name: "lowest minor not known", service: "9.0.0+v1.50", want: report.Unknown},
+		{name: "TanzuKubernetesCluster before 3.7", service: "3.7.0+v1.36", change: tkc, want: report.Fail, says: []string{"retire-tkc"}},
+		{name: "TanzuKubernetesCluster before 3.6", service: "3.6.3+v1.35", change: tkc, want: report.Pass},
+	})
+}
+
+func TestServicePathReadsTheYAML(t *testing.T) {
+	s := newSite(t)
+	gate := upgrade.Gate{Checks: []string{"service-path"}}
+	text := strings.NewReplacer(">1.30.0", ">=1.99.0", "annotations: {", `annotations: {appplatform.vmware.com/requires-ha-supervisor: "true", `).
+		Replace(kubetest.Registered("3.6.3+v1.35", privateImage))
+	var err error
+	if gate.Service, err = catalog.ParseService("vks.yaml", []byte(text)); err != nil {
+		t.Fatal(err)
+	}
+	findings := s.judge(gate)
+	want(t, findings, report.Fail, "the Supervisor's Kubernetes version must be >=1.99.0")
+	want(t, findings[1:], report.Skip, "not evaluated")
+
+	gate.Service, gate.Site.Namespace = serviceYAML(t, "3.6.3+v1.35", privateImage), "team"
+	want(t, s.judge(gate), report.Warn, "only some were judged")
+
+	if path, ok := testbed.Shared(t, "service-yaml/vks-3.6.1-depot.yaml"); ok {
+		gate.Site.Namespace = ""
+		if gate.Service, err = catalog.ReadService(path); err != nil {
+			t.Fatal(err)
+		}
+		want(t, s.judge(gate), report.Pass, "3.6.1+v1.35")
+	}
+}
+
+func TestServiceImage(t *testing.T) {
+	const target = "3.6.3+v1.35"
+	runScenarios(t, "service-image", []scenario{
+		{name: "not registered", service: target, want: report.Skip},
+		{name: "the YAML's image", service: target, change: adding(kubetest.Registered(target, privateImage)), want: report.Pass},
+		{name: "another image", service: target, change: adding(kubetest.Registered(target, "127.0.0.1:1/other:1")), want: report.Fail, says: []string{"other:1", "delete this version"}},
+		{name: "public image", service: target, change: adding(kubetest.Registered(target, "projects.packages.broadcom.com/vks:1")), want: report.Fail, says: []string{"public registry"}},
+		{name: "image that does not resolve", want: report.Fail, says: []string{"403681"},
+			change: failing(serviceKey, "vendir: Error: Syncing directory '0': Fetching image: MANIFEST_UNKNOWN")},
+		{name: "no depot", want: report.Fail, says: []string{"legacy"}, change: failing(serviceKey, "dial tcp: lookup depot.kube-system.svc on 127.0.0.53:53: no such host")},
+	})
+}
