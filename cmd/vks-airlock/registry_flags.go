@@ -1,0 +1,88 @@
+package main
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/vks-airlock/vks-airlock/bundle"
+	"github.com/vks-airlock/vks-airlock/internal/problem"
+	"github.com/vks-airlock/vks-airlock/internal/userfile"
+)
+
+// registryFlags are imgpkg's --registry-* flags.
+type registryFlags struct {
+	access        bundle.Access
+	verifyCerts   bool
+	passwordStdin bool
+	retries       int
+}
+
+func addRegistryFlags(cmd *cobra.Command) *registryFlags {
+	f := &registryFlags{}
+	flags := cmd.Flags()
+	flags.StringSliceVar(&f.access.CACertFiles, "registry-ca-cert-path", nil, "also trust the CA in `FILE` for TLS (repeatable)")
+	flags.BoolVar(&f.verifyCerts, "registry-verify-certs", true, "verify the registry's certificate and host name")
+	flags.BoolVar(&f.access.AllowHTTP, "registry-insecure", false, "allow plain HTTP")
+	flags.StringVar(&f.access.Username, "registry-username", "", "log in as `NAME` ($IMGPKG_USERNAME)")
+	flags.StringVar(&f.access.Password, "registry-password", "", "log in with `PASSWORD` ($IMGPKG_PASSWORD)")
+	flags.BoolVar(&f.passwordStdin, "registry-password-stdin", false, "read the password from standard input")
+	flags.StringVar(&f.access.Token, "registry-token", "", "log in with the bearer `TOKEN` ($IMGPKG_TOKEN)")
+	flags.BoolVar(&f.access.Anonymous, "registry-anon", false, "do not use Docker's logins ($IMGPKG_ANON)")
+	flags.DurationVar(&f.access.Timeout, "registry-response-header-timeout", 30*time.Second, "give up on a connection that is silent for `DURATION`")
+	flags.IntVar(&f.retries, "registry-retry-count", 5, "repeat a failed request `N` times")
+	return f
+}
+
+// client returns a client that gives the login of the flags to loginHosts, which must all be one host.
+func (f *registryFlags) client(a *app, loginHosts ...string) (*bundle.Client, error) {
+	if f.passwordStdin {
+		if err := f.readPassword(a); err != nil {
+			return nil, err
+		}
+	}
+	access := f.access
+	access.Username = cmp.Or(access.Username, a.getenv("IMGPKG_USERNAME"))
+	access.Password = cmp.Or(access.Password, a.getenv("IMGPKG_PASSWORD"))
+	access.Token = cmp.Or(access.Token, a.getenv("IMGPKG_TOKEN"))
+	access.Anonymous = access.Anonymous || a.getenv("IMGPKG_ANON") == "true"
+	access.LoginHosts = slices.Compact(slices.Sorted(slices.Values(loginHosts)))
+	access.SkipTLSVerify, access.Attempts = !f.verifyCerts, f.retries+1
+	access.Environ, access.Debug = a.environ, a.debugLog()
+	switch {
+	case f.retries < 0:
+		return nil, problem.Input("--registry-retry-count cannot be negative")
+	case access.Timeout <= 0:
+		return nil, problem.Input("--registry-response-header-timeout must be longer than zero")
+	case len(access.LoginHosts) == 0:
+	case access.Username != "" && access.Password == "":
+		return nil, problem.Input("the user name has no password: pass --registry-password-stdin, or set IMGPKG_PASSWORD")
+	case access.Username == "" && access.Password != "":
+		return nil, problem.Input("the password has no user name: pass --registry-username, or set IMGPKG_USERNAME")
+	case access.Password+access.Token != "" && len(access.LoginHosts) > 1:
+		return nil, problem.WithNext(problem.Input("one login was given, but it could be meant for any of %s", strings.Join(access.LoginHosts, ", ")),
+			"give each its own with IMGPKG_REGISTRY_HOSTNAME_0, IMGPKG_REGISTRY_USERNAME_0 and IMGPKG_REGISTRY_PASSWORD_0, then _1")
+	}
+	return bundle.NewClient(access)
+}
+
+func (f *registryFlags) readPassword(a *app) error {
+	if f.access.Password != "" {
+		return problem.Input("--registry-password and --registry-password-stdin cannot be combined")
+	}
+	data, err := userfile.ReadFrom("standard input", a.stdin, 1<<20)
+	if err == nil {
+		data, err = userfile.Decode("standard input", data)
+	}
+	if err != nil {
+		return err
+	}
+	if f.access.Password = strings.TrimRight(string(data), "\r\n"); f.access.Password == "" {
+		return problem.Input("--registry-password-stdin: standard input is empty")
+	}
+	f.passwordStdin = false
+	return nil
+}

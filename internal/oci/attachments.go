@@ -1,0 +1,78 @@
+package oci
+
+import (
+	"encoding/json"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/google/go-containerregistry/pkg/v1/types"
+)
+
+// Suffixes of the tags that tie an artifact to its subject.
+const (
+	Signature   = ".sig"
+	Attestation = ".att"
+	SBOM        = ".sbom"
+	// Referrers is the index that stands in for the referrers API.
+	Referrers = ""
+	// Keep is imgpkg's tag, which keeps an image safe from garbage collection.
+	Keep      = ".imgpkg"
+	Locations = ".image-locations.imgpkg"
+)
+
+// Parts of cosign's formats.
+const (
+	SimpleSigning         = "application/vnd.dev.cosign.simplesigning.v1+json"
+	SigstoreBundle        = "application/vnd.dev.sigstore.bundle"
+	SignatureAnnotation   = "dev.cosignproject.cosign/signature"
+	CertificateAnnotation = "dev.sigstore.cosign/certificate"
+	ChainAnnotation       = "dev.sigstore.cosign/chain"
+)
+
+// Tag returns the tag with this suffix for a digest.
+func Tag(digest, suffix string) string { return strings.Replace(digest, ":", "-", 1) + suffix }
+
+var attachmentTag = regexp.MustCompile(`^sha256-([0-9a-f]{64})\.(sig|att|sbom)$`)
+
+// SubjectOf returns the digest that a .sig, .att or .sbom tag is attached to, or "".
+func SubjectOf(tag string) string {
+	if m := attachmentTag.FindStringSubmatch(tag); m != nil {
+		return "sha256:" + m[1]
+	}
+	return ""
+}
+
+// LayerIdentity tells signatures apart: two can share a payload and differ only in their annotations.
+func LayerIdentity(digest string, annotations map[string]string) string {
+	return strings.Join([]string{digest, annotations[SignatureAnnotation], annotations[CertificateAnnotation], annotations[ChainAnnotation]}, " ")
+}
+
+// Lacks returns the layers of other that m does not hold.
+func (m *Manifest) Lacks(other *Manifest) []Descriptor {
+	held := map[string]bool{}
+	for _, layer := range m.Layers {
+		held[LayerIdentity(layer.Digest, layer.Annotations)] = true
+	}
+	return slices.DeleteFunc(slices.Clone(other.Layers), func(layer Descriptor) bool {
+		return held[LayerIdentity(layer.Digest, layer.Annotations)]
+	})
+}
+
+// Merge returns a signature manifest with the layers of both, as signing twice gives, and its new config.
+func Merge(first, second *Manifest) (merged *Manifest, config []byte) {
+	layers := slices.Concat(first.Layers, first.Lacks(second))
+	var digests []string
+	for _, layer := range layers {
+		digests = append(digests, layer.Digest)
+	}
+	config = ImageConfig(digests)
+	described := Describe(types.MediaType(first.Config.MediaType), config)
+	return &Manifest{SchemaVersion: 2, MediaType: first.MediaType, Config: &described, Layers: layers, Annotations: first.Annotations}, config
+}
+
+// ImageConfig returns the smallest image config for layers with these uncompressed digests.
+func ImageConfig(diffIDs []string) []byte {
+	list, _ := json.Marshal(diffIDs) // Strings always encode.
+	return []byte(`{"architecture":"","os":"","config":{},"rootfs":{"type":"layers","diff_ids":` + string(list) + `}}`)
+}

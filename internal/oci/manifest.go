@@ -1,0 +1,130 @@
+// Package oci reads and builds the manifests and tag names of the OCI and cosign formats.
+package oci
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash"
+	"regexp"
+	"slices"
+
+	"github.com/google/go-containerregistry/pkg/v1/types"
+)
+
+// MaxManifest is the largest manifest that is read, in bytes.
+const MaxManifest = 4 << 20
+
+// Descriptor points at a blob or a manifest.
+type Descriptor struct {
+	MediaType    string            `json:"mediaType"`
+	Size         int64             `json:"size"`
+	Digest       string            `json:"digest"`
+	URLs         []string          `json:"urls,omitempty"`
+	Annotations  map[string]string `json:"annotations,omitempty"`
+	ArtifactType string            `json:"artifactType,omitempty"`
+}
+
+// Manifest is an image manifest or an index.
+type Manifest struct {
+	SchemaVersion int               `json:"schemaVersion"`
+	MediaType     string            `json:"mediaType,omitempty"`
+	ArtifactType  string            `json:"artifactType,omitempty"`
+	Config        *Descriptor       `json:"config,omitempty"`
+	Layers        []Descriptor      `json:"layers,omitzero"`
+	Manifests     []Descriptor      `json:"manifests,omitzero"`
+	Subject       *Descriptor       `json:"subject,omitempty"`
+	Annotations   map[string]string `json:"annotations,omitempty"`
+}
+
+// Parse reads a manifest and fills in its MediaType where the document leaves it out.
+func Parse(raw []byte) (*Manifest, error) {
+	var m Manifest
+	if err := json.Unmarshal(raw, &m); err != nil {
+		return nil, fmt.Errorf("the manifest is not valid JSON: %w", err)
+	}
+	if m.SchemaVersion != 2 {
+		return nil, fmt.Errorf("the manifest has schema version %d, and only version 2 is supported", m.SchemaVersion)
+	}
+	if m.MediaType == "" {
+		m.MediaType = string(types.OCIManifestSchema1)
+		if m.Config == nil {
+			m.MediaType = string(types.OCIImageIndex)
+		}
+	}
+	switch mediaType := types.MediaType(m.MediaType); {
+	case mediaType.IsIndex() && m.Config == nil && m.Layers == nil:
+	case mediaType.IsImage() && m.Config != nil && m.Manifests == nil:
+	default:
+		return nil, fmt.Errorf("the manifest of type %q is neither an image nor an index", m.MediaType)
+	}
+	named := slices.Concat(m.Layers, m.Manifests)
+	for _, d := range []*Descriptor{m.Config, m.Subject} {
+		if d != nil {
+			named = append(named, *d)
+		}
+	}
+	for _, d := range named {
+		if !IsDigest(d.Digest) {
+			return nil, fmt.Errorf("the manifest names %q, which is not a SHA-256 digest", d.Digest)
+		}
+		if d.Size < 0 || d.Size > 1<<50 {
+			return nil, errors.New("the manifest gives an impossible size")
+		}
+	}
+	return &m, nil
+}
+
+// Encode returns the manifest as JSON.
+func (m *Manifest) Encode() []byte {
+	raw, _ := json.Marshal(m) // Strings and numbers always encode.
+	return raw
+}
+
+// Describe returns the descriptor of data.
+func Describe(mediaType types.MediaType, data []byte) Descriptor {
+	return Descriptor{MediaType: string(mediaType), Size: int64(len(data)), Digest: Digest(data)}
+}
+
+// IsIndex reports whether mediaType is that of an index.
+func IsIndex(mediaType string) bool { return types.MediaType(mediaType).IsIndex() }
+
+// IsForeign reports whether a layer of this type is non-distributable.
+func IsForeign(mediaType string) bool { return !types.MediaType(mediaType).IsDistributable() }
+
+var digestForm = regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)
+
+// IsDigest reports whether s is a SHA-256 digest.
+func IsDigest(s string) bool { return digestForm.MatchString(s) }
+
+// Digest returns the digest of data.
+func Digest(data []byte) string {
+	sum := sha256.Sum256(data)
+	return "sha256:" + hex.EncodeToString(sum[:])
+}
+
+// Sum returns the digest of what was written to a SHA-256 hash.
+func Sum(h hash.Hash) string { return "sha256:" + hex.EncodeToString(h.Sum(nil)) }
+
+// DamageError says that content is there, but is not what its digest promises.
+type DamageError struct{ Reason string }
+
+func (e *DamageError) Error() string { return e.Reason }
+
+// Damaged formats a DamageError.
+func Damaged(format string, args ...any) error {
+	return &DamageError{fmt.Sprintf(format, args...)}
+}
+
+// IsDamaged reports whether err wraps a DamageError.
+func IsDamaged(err error) bool { return errors.As(err, new(*DamageError)) }
+
+// CheckDigest returns a DamageError unless got is want.
+func CheckDigest(got, want string) error {
+	if got != want {
+		return Damaged("its content does not match its digest: it hashes to %s", got)
+	}
+	return nil
+}
