@@ -26,7 +26,7 @@ type Request struct {
 
 // InNamespace returns the namespace that a namespaceSelector is held against, or "" where none can excuse the request.
 func (r Request) InNamespace() string {
-	if r.Group == "" && r.Resource == "namespaces" {
+	if resource, _, _ := strings.Cut(r.Resource, "/"); r.Group == "" && resource == "namespaces" {
 		return r.Name
 	}
 	return r.Namespace
