@@ -22,6 +22,7 @@ Both only read. fix mends what they find, and undo takes a fix back.`
 	group.AddCommand(a.preflightCommand(), a.postflightCommand())
 
 	// Fixes.
+	group.AddCommand(a.fixCommand(), a.undoCommand())
 
 	return group
 }

@@ -246,12 +246,12 @@ func (h *Handover) bootstrapFailure() *snapshot.Condition {
 func judgeKappController(in *Input, c *Cluster) []report.Finding {
 	h := HandoverOf(in, c)
 	f := report.Finding{
-		Status: in.Stalls(), Object: c.Object("packageinstall", h.InstallName), Remedy: fixCommand("kapp-controller", c),
+		Status: in.Stalls(), Object: c.Object("PackageInstall", h.InstallName), Remedy: fixCommand("kapp-controller", c),
 		Reference: in.Catalog.Reference("pre-existing-kapp-controller"),
 		Message:   "the upgrade is stuck on a pre-existing kapp-controller, at " + h.Stage.String(),
 	}
 	for _, d := range h.manual {
-		f.Object = c.Object("deployment", d.Key())
+		f.Object = c.Object("Deployment", d.Key())
 		f.Evidence = append(f.Evidence, strings.TrimSpace("not deployed by the Supervisor: Deployment "+d.Key()+" "+d.Annotations["kapp-controller.carvel.dev/version"]))
 	}
 	f.Evidence = append(f.Evidence, fmt.Sprintf("the cluster runs %s and is going to %s", c.Current, c.Target))

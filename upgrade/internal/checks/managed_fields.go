@@ -3,7 +3,6 @@ package checks
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/blang/semver/v4"
 
@@ -136,7 +135,7 @@ func managedFieldsOf(in *Input, c *Cluster, hidden bool) []report.Finding {
 func damagedFields(in *Input, c *Cluster, object AppliedObject) report.Finding {
 	damage := object.Damage
 	f := report.Finding{
-		Status: report.Warn, Object: c.Object(strings.ToLower(object.Spec.Kind), object.Name),
+		Status: report.Warn, Object: c.Object(object.Spec.Kind, object.Name),
 		Message: "this object has lost its managedFields, so Cluster API cannot remove a field from it",
 		Remedy:  fixCommand("managed-fields", c), Reference: in.Catalog.Reference("lost-managed-fields"),
 	}

@@ -38,7 +38,7 @@ func judgeBudgets(in *Input, c *Cluster) []report.Finding {
 			continue
 		}
 		f := report.Finding{
-			Status: worst, Object: c.Object("poddisruptionbudget", budget.Key()), Evidence: budgetEvidence(budget, drained),
+			Status: worst, Object: c.Object("PodDisruptionBudget", budget.Key()), Evidence: budgetEvidence(budget, drained),
 			Remedy:    "in the cluster, add a replica, mend the unready pods or loosen the budget: " + kubectl("edit", "pdb", budget.Name, "-n", budget.Namespace),
 			Reference: in.Catalog.Reference("blocking-pdb"),
 		}

@@ -40,7 +40,7 @@ type Webhook struct {
 }
 
 func (c WebhookConfiguration) object(cluster *Cluster) string {
-	return cluster.Object(strings.ToLower(c.Spec.Kind), c.Name)
+	return cluster.Object(c.Spec.Kind, c.Name)
 }
 
 func (h Webhook) object(c *Cluster) string { return h.Configuration.object(c) + "/" + h.Name }

@@ -121,10 +121,10 @@ func (w webhookFamily) standingRelaxations(c *Cluster) (findings []report.Findin
 	}
 	deployments, _ := snapshot.Deployments.All(c.Workload)
 	for _, deployment := range deployments {
-		marked(c.Object("deployment", deployment.Key()), &deployment.Meta)
+		marked(c.Object("Deployment", deployment.Key()), &deployment.Meta)
 	}
 	if system, _ := snapshot.WorkloadNamespaces.Get(c.Workload, "", "kube-system"); system != nil {
-		marked(c.Object("namespace", system.Name), &system.Meta)
+		marked(c.Object("Namespace", system.Name), &system.Meta)
 	}
 	return findings, undo
 }
@@ -138,7 +138,7 @@ func gatekeeperLeftOff(in *Input, c *Cluster) []report.Finding {
 	var faults []report.Finding
 	fault := func(d *snapshot.Controller, message, remedy string) {
 		faults = append(faults, report.Finding{
-			Status: report.Fail, Object: c.Object("deployment", d.Key()), Message: message, Remedy: remedy,
+			Status: report.Fail, Object: c.Object("Deployment", d.Key()), Message: message, Remedy: remedy,
 			Evidence: []string{fmt.Sprintf("%d of %d replicas ready; %s of Gatekeeper's registered", d.Ready(), d.Wanted(), count(len(hooks), "webhook"))},
 		})
 	}
@@ -210,7 +210,7 @@ func (w webhookFamily) weakerThanBaseline(in *Input, c *Cluster) []report.Findin
 	for _, old := range gatekeeperDeployments(store) {
 		if d, _ := snapshot.Deployments.Get(c.Workload, old.Namespace, old.Name); d != nil && d.Wanted() > 0 && d.Wanted() < old.Wanted() {
 			faults = append(faults, report.Finding{
-				Status: report.Fail, Object: c.Object("deployment", d.Key()), Message: "Gatekeeper has fewer replicas than it had in the baseline",
+				Status: report.Fail, Object: c.Object("Deployment", d.Key()), Message: "Gatekeeper has fewer replicas than it had in the baseline",
 				Evidence: []string{fmt.Sprintf("replicas went from %d to %d", old.Wanted(), d.Wanted())}, Remedy: scaleAdvice(d, strconv.Itoa(old.Wanted())),
 			})
 		}

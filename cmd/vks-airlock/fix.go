@@ -1,0 +1,167 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/vks-airlock/vks-airlock/internal/problem"
+	"github.com/vks-airlock/vks-airlock/internal/safetext"
+	"github.com/vks-airlock/vks-airlock/report"
+	"github.com/vks-airlock/vks-airlock/upgrade"
+)
+
+func (a *app) fixCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "fix CHECK",
+		Short: "Plan the remedy for what a check finds, and with --apply carry it out",
+		Long: `Run one check now, and print the plan that mends what it finds: each object, a diff and the equivalent
+kubectl command. Nothing is changed without --apply.
+
+  pkgi             once the missing signature is in the registry, restart the appplatform operator
+  gatekeeper       exempt the system namespaces; or --strategy fail-open, or --strategy remove
+  webhook          exempt the system namespaces from another product's fail-closed webhook
+  managed-fields   give lost managedFields back to Cluster API; the spec is not touched
+  kapp-controller  hand a hand-installed kapp-controller over to the system's
+  addon            show the remedies for ambiguous CNI releases; never applied
+
+With --apply it checks your permissions, asks, saves the old state to a journal before each write, and ends
+by running the check again. If it is cut short, run the same command again. upgrade undo takes it back.`,
+		Example: `  vks-airlock upgrade fix gatekeeper --cluster shop/web
+  vks-airlock upgrade fix gatekeeper --cluster shop/web --strategy remove --journal web.json --apply
+  vks-airlock upgrade fix managed-fields --apply --yes
+  vks-airlock upgrade fix kapp-controller --cluster shop/web --apply --wait 90m
+  vks-airlock upgrade fix pkgi --registry-ca-cert-path harbor-ca.pem --apply`,
+		ValidArgs: upgrade.Fixable(),
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 1 {
+				return problem.Input("name one check to fix: %s", strings.Join(upgrade.Fixable(), ", "))
+			}
+			return nil
+		},
+	}
+	var options upgrade.FixOptions
+	siteFlags, applyFlags := addSiteFlags(cmd), addApplyFlags(cmd)
+	flags := cmd.Flags()
+	flags.StringVar(&options.Strategy, "strategy", "", "for gatekeeper, the `STRATEGY`: exempt (the default), fail-open or remove")
+	flags.StringVar(&options.Journal, "journal", "", "keep the old state in `FILE` (default: vks-airlock-CHECK-SUPERVISOR.journal.json)")
+	flags.StringVar(&options.Kubernetes, "to-kubernetes", "", "the `VERSION` that the clusters are going to, where they have not been told yet")
+	flags.DurationVar(&applyFlags.wait, "wait", 45*time.Minute, "give each wait of the plan up to `DURATION`")
+	_ = cmd.RegisterFlagCompletionFunc("strategy", func(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+		return upgrade.FixStrategies(strings.Join(args, "")), cobra.ShellCompDirectiveNoFileComp
+	})
+	return a.judging(cmd, report.Unfinished, func(ctx context.Context, args []string, _ report.Policy) (*report.Report, error) {
+		site, err := siteFlags.site(a)
+		if err != nil {
+			return nil, err
+		}
+		if options.Catalog, err = a.catalog(); err != nil {
+			return nil, err
+		}
+		if options.Execution, err = applyFlags.execution(a, cmd); err != nil {
+			return nil, err
+		}
+		return upgrade.Fix(ctx, site, args[0], options)
+	})
+}
+
+func (a *app) undoCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "undo --journal FILE",
+		Short: "Take back what upgrade fix changed",
+		Long: `Print the plan that takes back the writes in a fix's journal, the latest first, and with --apply carry it out.
+
+It restores only the fields that the fix changed. Where somebody else has changed one since, it leaves the
+object alone and says so. It also says what cannot be undone, such as a restart or an upgrade that has begun.
+-n and --cluster narrow it to some of the journal's clusters.`,
+		Example: `  vks-airlock upgrade undo --journal web.json
+  vks-airlock upgrade undo --journal web.json --cluster shop/web --apply`,
+		Args: cobra.NoArgs,
+	}
+	siteFlags, applyFlags := addSiteFlags(cmd), addApplyFlags(cmd)
+	journal := cmd.Flags().String("journal", "", "the journal `FILE` that upgrade fix wrote")
+	return a.judging(cmd, report.Unfinished, func(ctx context.Context, _ []string, _ report.Policy) (*report.Report, error) {
+		if *journal == "" {
+			return nil, problem.WithNext(problem.Input("--journal is required"), "upgrade fix printed the journal's path, and upgrade postflight names it too")
+		}
+		site, err := siteFlags.site(a)
+		if err != nil {
+			return nil, err
+		}
+		execution, err := applyFlags.execution(a, cmd)
+		if err != nil {
+			return nil, err
+		}
+		return upgrade.Undo(ctx, site, *journal, execution)
+	})
+}
+
+// applyFlags are the flags of a command that prints a plan and can carry it out.
+type applyFlags struct {
+	apply, yes bool
+	wait       time.Duration
+}
+
+func addApplyFlags(cmd *cobra.Command) *applyFlags {
+	f := &applyFlags{}
+	cmd.Flags().BoolVar(&f.apply, "apply", false, "carry the plan out, after asking")
+	cmd.Flags().BoolVarP(&f.yes, "yes", "y", false, "with --apply, do not ask; required without a terminal")
+	return f
+}
+
+func (f *applyFlags) execution(a *app, cmd *cobra.Command) (upgrade.Execution, error) {
+	// An unset shell variable must not widen a change to every cluster, or send it elsewhere.
+	for _, name := range []string{"cluster", "namespace", "context", "kubeconfig", "journal", "strategy"} {
+		if flag := cmd.Flags().Lookup(name); flag != nil && flag.Changed && strings.Trim(flag.Value.String(), "[]") == "" {
+			return upgrade.Execution{}, problem.Input("--%s is empty: give it a value, or leave it out", name)
+		}
+	}
+	if f.wait < 0 {
+		return upgrade.Execution{}, problem.Input("--wait %s: give a duration such as 45m, or 0 to look only once", f.wait)
+	}
+	asks := f.apply && !f.yes
+	forScripts := cmd.Flags().Lookup("output").Value.String() == "json"
+	execution := upgrade.Execution{
+		Apply: f.apply, Wait: f.wait,
+		Progress: func(line string) { fmt.Fprintln(a.stderr, safetext.Line(line)) },
+		// A failed write to stdout shows again when the report follows.
+		Show: func(plan *report.Plan) {
+			if !forScripts {
+				_ = plan.WriteText(a.stdout)
+			}
+			if asks && isTerminal(a.stdin) && (forScripts || !isTerminal(a.stdout)) {
+				_ = plan.WriteText(a.stderr) // Nobody should agree to a plan that went to a file.
+			}
+		},
+	}
+	if asks {
+		execution.Confirm = a.confirm
+	}
+	return execution, nil
+}
+
+func (a *app) confirm(ctx context.Context, plan *report.Plan) error {
+	if !isTerminal(a.stdin) {
+		return problem.WithNext(problem.Input("there is no terminal to ask on, so nothing was changed"), "add --yes to carry the plan out without being asked")
+	}
+	fmt.Fprintf(a.stderr, "The journal is %s.\nCarry out this plan? [y/N] ", safetext.Line(plan.Journal))
+	answered := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(a.stdin).ReadString('\n') // The end of input is a no.
+		answered <- strings.ToLower(strings.TrimSpace(line))
+	}()
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case answer := <-answered:
+		if answer != "y" && answer != "yes" {
+			return errors.New("the plan was declined, so nothing was changed")
+		}
+		return nil
+	}
+}

@@ -1,0 +1,182 @@
+package upgrade
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/vks-airlock/vks-airlock/catalog"
+	"github.com/vks-airlock/vks-airlock/internal/problem"
+	"github.com/vks-airlock/vks-airlock/report"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/change"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/checks"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/collect"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/fixes"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/journal"
+)
+
+// FixOptions shape a fix. The zero value prints the plan of the default strategy.
+type FixOptions struct {
+	Execution
+	// Strategy is one of FixStrategies. Empty means the first.
+	Strategy string
+	// Journal is the file that keeps the old state. Empty means one in the working directory, named after the
+	// check and the Supervisor, so that the same command finds it again.
+	Journal string
+	// Kubernetes is the version that the clusters are going to, as in a Gate.
+	Kubernetes string
+	Catalog    *catalog.Catalog
+	// Verify checks a bundle in its registry. Only the fix pkgi uses it, and restarts nothing without it.
+	Verify func(ctx context.Context, image string) ([]report.Finding, error)
+}
+
+// Fixable returns the IDs of the checks that have a fix.
+func Fixable() []string {
+	var ids []string
+	for _, fix := range fixes.All() {
+		ids = append(ids, fix.Check)
+	}
+	return ids
+}
+
+// FixStrategies returns the strategies of a check's fix, the default first. Most have none to choose from.
+func FixStrategies(check string) []string {
+	fix, _ := chooseFix(check, FixOptions{})
+	return fix.Strategies
+}
+
+func chooseFix(check string, options FixOptions) (fixes.Fix, error) {
+	i := slices.Index(Fixable(), check)
+	if i < 0 {
+		return fixes.Fix{}, problem.WithNext(problem.Input("%q is not a check that has a fix", check), "choose one of: "+strings.Join(Fixable(), ", "))
+	}
+	switch fix := fixes.All()[i]; {
+	case options.Strategy != "" && len(fix.Strategies) == 0:
+		return fix, problem.Input("--strategy %s: the fix %s has only one way, so leave the flag out", options.Strategy, check)
+	case options.Strategy != "" && !slices.Contains(fix.Strategies, options.Strategy):
+		return fix, problem.Input("--strategy %s: the fix %s has only: %s", options.Strategy, check, strings.Join(fix.Strategies, ", "))
+	case options.Apply && fix.ReviewOnly != "":
+		return fix, problem.WithNext(problem.Input("the fix %s refuses --apply: %s", check, fix.ReviewOnly), "run it without --apply to see the supported remedies")
+	default:
+		return fix, nil
+	}
+}
+
+// Fix runs one check on the site and plans the remedy for what it finds. With Apply it carries the plan out and runs the
+// check again. Called again after it was cut short, it continues. A report may come with an error, and shows how far it got.
+func Fix(ctx context.Context, site Site, check string, options FixOptions) (*report.Report, error) {
+	fix, err := chooseFix(check, options)
+	if err != nil {
+		return nil, err
+	}
+	question, err := Gate{Kubernetes: options.Kubernetes, Catalog: options.Catalog}.question()
+	if err != nil {
+		return nil, err
+	}
+	connected, selection, err := site.connect()
+	if err != nil {
+		return nil, err
+	}
+	server := connected.Supervisor.Server()
+	path := cmp.Or(options.Journal, defaultJournal(check, server))
+	release, err := options.lock(path)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	run := &fixes.Run{Fix: fix, Strategy: options.Strategy, Supervisor: connected.Supervisor, Servers: site.servers(connected), Verify: options.Verify}
+	if run.Journal, err = journal.Continue(path, check, server); err != nil {
+		return nil, err
+	}
+	if len(fix.Strategies) > 0 {
+		run.Strategy = cmp.Or(run.Strategy, fix.Strategies[0])
+	}
+
+	gate := fix.Gate()
+	look := func() (*checks.Input, error) {
+		s, err := collect.Collect(ctx, connected, collect.Options{Selection: selection, SupervisorOnly: !gate.Workload})
+		if err != nil {
+			return nil, err
+		}
+		return checks.NewInput(s, question)
+	}
+	if run.In, err = look(); err != nil {
+		return unread(check, server, err)
+	}
+	run.Plan = change.NewPlan(run.Servers, run.Journal)
+	fix.Plan(ctx, run)
+	r := &report.Report{Plan: &run.Plan.Shown, Findings: slices.Concat(gate.Run(run.In), run.Plan.Obstacles), Facts: scopeFacts(run.In, server)}
+	if proceed, err := options.review(ctx, r, run.Plan, fix.ReviewOnly == ""); !proceed {
+		return r, err
+	}
+
+	stopped, err := run.Plan.Apply(ctx, options.pace())
+	if len(r.Plan.Steps) == 0 {
+		return r, err
+	}
+	r.Findings = slices.Concat(stopped, run.Plan.Obstacles, run.Warnings)
+	if len(run.Journal.Entries) > 0 {
+		r.Facts = append(r.Facts, report.Fact{Name: "Journal", Value: run.Journal.Path()})
+		r.Next = site.afterFix(fix, run.Journal)
+	}
+	if err != nil {
+		return r, err
+	}
+	options.say("running the check again")
+	after, err := look()
+	if err != nil {
+		return r, fmt.Errorf("running the check again: %w", err)
+	}
+	r.Findings = append(r.Findings, stillWaiting(gate.Run(after), stopped)...)
+	return r, nil
+}
+
+// unread is the result when the Supervisor could not be read: nothing was tried, so nothing went wrong.
+func unread(check, server string, err error) (*report.Report, error) {
+	if problem.IsInput(err) || errors.Is(err, context.Canceled) {
+		return nil, err
+	}
+	return &report.Report{Findings: []report.Finding{{
+		Check: check, Status: report.Unknown, Object: server, Message: "could not tell what there is to fix: " + err.Error(), Remedy: problem.Next(err),
+	}}}, nil
+}
+
+func scopeFacts(in *checks.Input, server string) []report.Fact {
+	facts := []report.Fact{{Name: "Supervisor", Value: server}}
+	if selection := in.Snapshot.Selection; selection.Forced {
+		facts = append(facts, report.Fact{Name: "Namespace", Value: selection.Namespace + " only, as you may not list clusters elsewhere"})
+	}
+	return facts
+}
+
+// stillWaiting keeps a fault that a fix is waiting out from counting as a fix that went wrong.
+func stillWaiting(findings, stopped []report.Finding) []report.Finding {
+	for i, f := range findings {
+		if f.Status == report.Fail && slices.ContainsFunc(stopped, func(s report.Finding) bool { return s.Status == report.Pending && s.Cluster == f.Cluster }) {
+			findings[i].Status, findings[i].Remedy = report.Pending, ""
+		}
+	}
+	return findings
+}
+
+func defaultJournal(check, server string) string {
+	if address, err := url.Parse(server); err == nil {
+		server = address.Host
+	}
+	return "vks-airlock-" + check + "-" + regexp.MustCompile(`[^A-Za-z0-9.]+`).ReplaceAllString(server, "-") + ".journal.json"
+}
+
+func (s Site) afterFix(fix fixes.Fix, j *journal.Journal) []string {
+	if len(fix.Strategies) == 0 {
+		return nil
+	}
+	return []string{
+		"keep the journal somewhere that outlives the upgrade: it is the only copy of the old state",
+		"once the rollout has finished: " + s.command("undo", "--journal", j.Path(), "--apply"),
+	}
+}

@@ -1,0 +1,181 @@
+package change
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/journal"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/kube"
+)
+
+// Server is one API server.
+type Server struct {
+	Client *kube.Client
+	// Kubectl holds the flags that point kubectl at it, and Setup anything that a person must do first.
+	Kubectl []string
+	Setup   string
+
+	identity string
+}
+
+// Servers reaches the Supervisor and its workload clusters, each on first use.
+type Servers struct {
+	// Dial connects to the workload cluster NAMESPACE/NAME, or for "" to the Supervisor.
+	Dial func(ctx context.Context, workload string) (*Server, error)
+
+	known map[string]*Server
+}
+
+func (s *Servers) server(ctx context.Context, workload string) (*Server, error) {
+	if s.known[workload] == nil {
+		server, err := s.Dial(ctx, workload)
+		if err != nil {
+			return nil, err
+		}
+		if s.known == nil {
+			s.known = map[string]*Server{}
+		}
+		s.known[workload] = server
+	}
+	return s.known[workload], nil
+}
+
+func resourceOf(o journal.Object) schema.GroupVersionResource {
+	return schema.FromAPIVersionAndKind(o.APIVersion, o.Kind).GroupVersion().WithResource(o.Resource)
+}
+
+func pathOf(o journal.Object) string {
+	resource := resourceOf(o)
+	return kube.Path(resource.Group, resource.Version, o.Namespace, o.Resource, o.Name)
+}
+
+func (s *Servers) call(ctx context.Context, workload string, request kube.Request, into any) error {
+	server, err := s.server(ctx, workload)
+	if err != nil {
+		return err
+	}
+	body, err := server.Client.Do(ctx, request)
+	if err != nil || into == nil {
+		return err
+	}
+	return json.Unmarshal(body, into)
+}
+
+// Get reads an object. One that does not exist is nil, and no error.
+func (s *Servers) Get(ctx context.Context, o journal.Object) (*Object, error) {
+	if _, err := s.server(ctx, o.Workload); err != nil {
+		return nil, err // A kubeconfig Secret that is not found says nothing of the object.
+	}
+	object := &Object{}
+	if err := s.call(ctx, o.Workload, kube.Request{Path: pathOf(o)}, object); apierrors.IsNotFound(err) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return object, nil
+}
+
+// identity tells a workload cluster from every other, also from a later one of the same name.
+func (s *Servers) identity(ctx context.Context, workload string) (string, error) {
+	server, err := s.server(ctx, workload)
+	if err != nil || workload == "" {
+		return "", err
+	}
+	if server.identity == "" {
+		var system metav1.PartialObjectMetadata
+		if err := server.Client.Get(ctx, kube.Path("", "v1", "", "namespaces", "kube-system"), &system); err != nil {
+			return "", fmt.Errorf("identifying cluster %s: %w", workload, err)
+		}
+		server.identity = string(system.UID)
+	}
+	return server.identity, nil
+}
+
+// allows asks the server whether this user may make the step's write.
+func (s *Servers) allows(ctx context.Context, step *Step) (bool, error) {
+	attributes := map[string]string{
+		"verb": string(step.Action), "group": resourceOf(step.Object).Group, "resource": step.Object.Resource,
+		"subresource": step.Subresource, "namespace": step.Object.Namespace,
+	}
+	if step.Action != journal.Create { // A create is authorised before its name is known.
+		attributes["name"] = step.Object.Name
+	}
+	var answer struct{ Status struct{ Allowed bool } }
+	err := s.call(ctx, step.Object.Workload, kube.Request{
+		Method: http.MethodPost, Path: kube.Path("authorization.k8s.io", "v1", "", "selfsubjectaccessreviews", ""), ContentType: "application/json",
+		Body: fmt.Appendf(nil, `{"apiVersion":"authorization.k8s.io/v1","kind":"SelfSubjectAccessReview","spec":{"resourceAttributes":%s}}`, encode(attributes)),
+	}, &answer)
+	if webhookUnreachable(err) {
+		return s.allowsDryRun(ctx, step)
+	}
+	if err != nil {
+		return false, fmt.Errorf("asking whether you may %s it: %w", step.Action, err)
+	}
+	return answer.Status.Allowed, nil
+}
+
+// allowsDryRun is for a cluster whose dead webhook takes in everything, the access review too. Authorisation comes
+// before admission, so any answer to a dry run but 401 or 403 shows that the write is allowed.
+func (s *Servers) allowsDryRun(ctx context.Context, step *Step) (bool, error) {
+	request := requestFor(step)
+	request.Query.Set("dryRun", metav1.DryRunAll)
+	switch step.Action {
+	case journal.Create:
+		request.Body = encode(step.Manifest.Object)
+	case journal.Patch:
+		request.Body = []byte("[]")
+	case journal.Delete:
+		request.Body = encode(metav1.DeleteOptions{DryRun: []string{metav1.DryRunAll}})
+	}
+	err := s.call(ctx, step.Object.Workload, request, nil)
+	if _, answered := errors.AsType[*apierrors.StatusError](err); err != nil && !answered {
+		return false, fmt.Errorf("asking whether you may %s it: %w", step.Action, err)
+	}
+	return !apierrors.IsForbidden(err) && !apierrors.IsUnauthorized(err), nil
+}
+
+// webhookUnreachable reports whether a request was refused because a webhook did not answer. Only the text says so.
+func webhookUnreachable(err error) bool {
+	return apierrors.IsInternalError(err) && strings.Contains(err.Error(), "failed calling webhook")
+}
+
+// requestFor returns the step's request, without a body.
+func requestFor(step *Step) kube.Request {
+	target := step.Object
+	request := kube.Request{Method: http.MethodDelete, Query: url.Values{"fieldManager": {"vks-airlock"}}, ContentType: "application/json"}
+	switch step.Action {
+	case journal.Create:
+		request.Method, target.Name = http.MethodPost, ""
+	case journal.Patch:
+		request.Method, request.ContentType = http.MethodPatch, "application/json-patch+json"
+	}
+	request.Path = path.Join(pathOf(target), step.Subresource)
+	return request
+}
+
+// send makes a write, on condition that the object is still at the version it was read in. For a create it returns the new object.
+func (s *Servers) send(ctx context.Context, step *Step, w *write) (*Object, error) {
+	request := requestFor(step)
+	switch step.Action {
+	case journal.Create:
+		created := &Object{}
+		request.Body = encode(w.after.Object)
+		return created, s.call(ctx, step.Object.Workload, request, created)
+	case journal.Delete:
+		request.Body = encode(metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: new(w.before.GetUID()), ResourceVersion: new(w.before.GetResourceVersion())}})
+	case journal.Patch:
+		request.Body = encode(append(slices.Clone(w.patch), operation{"replace", "/metadata/resourceVersion", encode(w.before.GetResourceVersion())}))
+	}
+	return nil, s.call(ctx, step.Object.Workload, request, nil)
+}

@@ -1,0 +1,84 @@
+package change
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/pmezard/go-difflib/difflib"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/yaml"
+
+	"github.com/vks-airlock/vks-airlock/internal/safetext"
+	"github.com/vks-airlock/vks-airlock/report"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/journal"
+)
+
+func pathText(path []string) string { return strings.Join(path, ".") }
+
+func (s *Step) describe(cluster string, server *Server) report.Step {
+	shown := report.Step{Action: string(s.Action), Object: s.Object.String(), Cluster: cluster, Description: s.Description, Irreversible: s.Irreversible}
+	kubectl := func(args ...string) string {
+		return safetext.Command(slices.Concat([]string{"kubectl"}, server.Kubectl, args)...)
+	}
+	if s.Until != nil {
+		shown.Action, shown.Command = "wait", kubectl(s.Watch...)
+		return shown
+	}
+	shown.Diff = s.shown.diff()
+	if s.Action == journal.Create {
+		shown.Command = safetext.Command("printf", "%s", string(encode(s.Manifest.Object))) + " | " + kubectl("create", "-f", "-")
+		return shown
+	}
+	resource := resourceOf(s.Object)
+	args := []string{string(s.Action), resource.Resource, s.Object.Name}
+	if resource.Group != "" {
+		args[1] += "." + resource.Version + "." + resource.Group
+	}
+	if s.Object.Namespace != "" {
+		args = append(args, "-n", s.Object.Namespace)
+	}
+	if s.Subresource != "" {
+		args = append(args, "--subresource="+s.Subresource)
+	}
+	if s.Action == journal.Patch {
+		args = append(args, s.shown.patchFlags()...)
+	}
+	shown.Command = kubectl(args...)
+	return shown
+}
+
+// patchFlags prefers a merge patch, which is still right when the object has gained other fields by the time that a person
+// runs it. Only a change inside a list needs the JSON patch.
+func (w *write) patchFlags() []string {
+	if slices.ContainsFunc(w.patch, func(o operation) bool { return o.Op == "test" }) {
+		return []string{"--type=json", "-p", string(encode(w.patch))}
+	}
+	merge := map[string]any{}
+	for _, field := range w.fields {
+		_ = unstructured.SetNestedField(merge, decode(valueToSend(field)), field.Path...) // The paths lead through maps alone.
+	}
+	return []string{"--type=merge", "-p", string(encode(merge))}
+}
+
+func (w *write) diff() string {
+	ownershipChanges := slices.ContainsFunc(w.fields, func(f journal.Field) bool { return isManagedFields(f.Path) })
+	lines := func(object *Object) []string {
+		if object == nil {
+			return nil
+		}
+		shown := portable(object)
+		if ownershipChanges {
+			_ = unstructured.SetNestedField(shown.Object, decode(ValueAt(object, "metadata", "managedFields")), "metadata", "managedFields")
+		}
+		return slices.Collect(strings.Lines(YAML(shown)))
+	}
+	// Writing to memory cannot fail.
+	text, _ := difflib.GetUnifiedDiffString(difflib.UnifiedDiff{A: lines(w.before), B: lines(w.after), FromFile: "before", ToFile: "after", Context: 3})
+	return text
+}
+
+// YAML returns the object as kubectl would print it.
+func YAML(object *Object) string {
+	text, _ := yaml.JSONToYAML(encode(object.Object)) // Valid JSON is valid YAML.
+	return string(text)
+}

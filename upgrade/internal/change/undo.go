@@ -1,0 +1,195 @@
+package change
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/vks-airlock/vks-airlock/internal/problem"
+	"github.com/vks-airlock/vks-airlock/report"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/journal"
+)
+
+// Undo is the plan that takes a journal's writes back, the latest first.
+type Undo struct {
+	*Plan
+	// Permanent are the writes that cannot be undone, each with the reason.
+	Permanent []report.Finding
+
+	// reverses holds, for each of Shown.Steps, the entry that it takes back.
+	reverses []*journal.Entry
+	// settled are entries whose old state is back already, or will be once the steps are taken.
+	settled map[string][]*journal.Entry
+}
+
+// NewUndo works out how to undo j, for the clusters that selected accepts.
+func NewUndo(ctx context.Context, servers *Servers, j *journal.Journal, selected func(cluster string) bool) *Undo {
+	u := &Undo{Plan: NewPlan(servers, j), settled: map[string][]*journal.Entry{}}
+	var clusters []string
+	for _, entry := range slices.Backward(j.Entries) {
+		if selected(entry.Task.Cluster) && entry.State != journal.Undone && !slices.Contains(clusters, entry.Task.Cluster) {
+			clusters = append(clusters, entry.Task.Cluster)
+		}
+	}
+	for _, cluster := range clusters {
+		u.addCluster(ctx, cluster)
+	}
+	return u
+}
+
+func (u *Undo) addCluster(ctx context.Context, cluster string) {
+	task := Task{Task: journal.Task{Cluster: cluster}}
+	var reverses []*journal.Entry
+	sealed := map[journal.Object]bool{}
+	var missing []journal.Object
+	for i := range slices.Backward(u.journal.Entries) {
+		entry := &u.journal.Entries[i]
+		if entry.Task.Cluster != cluster || entry.State == journal.Undone || entry.Cleanup {
+			continue
+		}
+		if entry.Irreversible != "" && u.mayHaveHappened(ctx, entry) || sealed[entry.Object] {
+			sealed[entry.Object] = true
+			u.keep(entry)
+			continue
+		}
+		step := u.reverse(ctx, i)
+		err := u.sameCluster(ctx, entry)
+		if err == nil {
+			err = u.workOut(ctx, &step)
+		}
+		if err == nil && step.shown != nil && step.Action == journal.Create && len(missing) > 0 {
+			// A fail-closed webhook brought back without its backend would stop the cluster.
+			err = fmt.Errorf("%s is gone, and this may depend on it; the journal still holds its manifest", missing[0])
+		}
+		switch {
+		case errors.As(err, new(unreadable)):
+			u.Obstacles = append(u.Obstacles, u.obstacle(cluster, entry.Object, "nothing is undone in this cluster", err))
+			return
+		case err != nil:
+			u.Obstacles = append(u.Obstacles, u.obstacle(cluster, entry.Object, "left as it is", err))
+			if errors.Is(err, errGone) {
+				missing = append(missing, entry.Object)
+			}
+		case step.shown == nil:
+			u.settled[cluster] = append(u.settled[cluster], entry)
+		default:
+			task.Steps, reverses = append(task.Steps, step), append(reverses, entry)
+		}
+	}
+	u.reverses = append(u.reverses, reverses...)
+	u.append(task)
+}
+
+func (u *Undo) keep(entry *journal.Entry) {
+	reason := entry.Irreversible
+	if reason == "" {
+		reason = "a later step, which cannot be undone, rests on it"
+	}
+	u.Permanent = append(u.Permanent, report.Finding{
+		Check: u.journal.Check, Status: report.Warn, Object: entry.Object.String(), Cluster: entry.Task.Cluster,
+		Message: "this cannot be undone: " + reason, Evidence: []string{entry.Description},
+	})
+}
+
+// mayHaveHappened is false only for a write that the run died before making.
+func (u *Undo) mayHaveHappened(ctx context.Context, entry *journal.Entry) bool {
+	if entry.State == journal.Written {
+		return true
+	}
+	object, err := u.current(ctx, entry.Object)
+	return err != nil || object == nil || slices.ContainsFunc(entry.Fields, func(f journal.Field) bool { return !Holds(object, f.Path, f.Before) })
+}
+
+func (u *Undo) sameCluster(ctx context.Context, entry *journal.Entry) error {
+	identity, err := u.servers.identity(ctx, entry.Object.Workload)
+	if err != nil {
+		return unreadable{err}
+	}
+	if identity != entry.WorkloadUID {
+		return problem.WithNext(errors.New("this is not the cluster that the journal was written for"), "check --kubeconfig, --context and --workload-context")
+	}
+	return nil
+}
+
+// reverse returns the step that takes back entry i, and that refuses to overwrite anybody's later change.
+func (u *Undo) reverse(ctx context.Context, i int) Step {
+	entry := u.journal.Entries[i]
+	step := Step{Description: "undo: " + entry.Description, Object: entry.Object}
+	compare := "compare the object with entry " + fmt.Sprint(i+1) + " of the journal, which holds the old state, and restore by hand what you want back"
+	// An object that this journal deleted comes back with a new UID.
+	recreated := slices.ContainsFunc(u.journal.Entries[i+1:], func(e journal.Entry) bool { return e.Object == entry.Object && e.Action == journal.Delete })
+	replaced := func(object *Object) bool {
+		return entry.UID != "" && !recreated && string(object.GetUID()) != entry.UID
+	}
+	switch entry.Action {
+	case journal.Delete:
+		step.Action, step.Manifest = journal.Create, Manifest(entry.Manifest)
+		if object, err := u.current(ctx, entry.Object); err == nil && object != nil && string(object.GetUID()) == entry.UID {
+			step.Manifest = portable(object) // The delete never happened.
+		}
+	case journal.Create:
+		step.Action = journal.Delete
+		step.Guard = func(_ context.Context, object *Object) error {
+			made := Manifest(entry.Manifest)
+			unconfirmed := entry.State == journal.Intended && includes(content(object), content(made))
+			if replaced(object) || !unconfirmed && !sameContent(object, made) {
+				return problem.WithNext(errors.New("somebody else has changed it since"), compare)
+			}
+			return nil
+		}
+	case journal.Patch:
+		step.Action = journal.Patch
+		step.Edit = func(object *Object) (settings []Setting, err error) {
+			for _, field := range entry.Fields {
+				if Holds(object, field.Path, field.Before) {
+					continue
+				}
+				if replaced(object) || !Holds(object, field.Path, field.After) {
+					return nil, problem.WithNext(fmt.Errorf("somebody else has changed %s since", pathText(field.Path)), compare)
+				}
+				settings = append(settings, Setting{Path: field.Path, Value: decode(field.Before)})
+			}
+			return settings, nil
+		}
+	}
+	return step
+}
+
+// Apply carries the undo out, and returns a finding for each entry that it took back and each cluster where it stopped.
+func (u *Undo) Apply(ctx context.Context, pace Pace) ([]report.Finding, error) {
+	if len(u.Denied) > 0 {
+		return u.Denied, nil
+	}
+	u.Shown.Applied = true
+	var findings []report.Finding
+	for _, task := range u.tasks {
+		// From here on, the fix must start afresh and not pick up where it was.
+		if err := u.journal.Finish(task.Cluster); err != nil {
+			return findings, err
+		}
+		stopped, err := u.run(ctx, task, pace, func(ctx context.Context, step *Step, w *write) error {
+			_, err := u.servers.send(ctx, step, w)
+			return err
+		})
+		var undone []*journal.Entry
+		for i := task.first; i < task.first+len(task.Steps) && u.Shown.Steps[i].Done; i++ {
+			undone = append(undone, u.reverses[i])
+		}
+		if stopped != nil {
+			findings = append(findings, *stopped)
+		} else if err == nil {
+			undone = append(undone, u.settled[task.Cluster]...)
+		}
+		for _, entry := range undone {
+			entry.State = journal.Undone
+			findings = append(findings, report.Finding{
+				Check: u.journal.Check, Status: report.Pass, Object: entry.Object.String(), Cluster: task.Cluster, Message: "the old state is back",
+			})
+		}
+		if err = errors.Join(err, u.journal.Save()); err != nil {
+			return findings, err
+		}
+	}
+	return findings, nil
+}

@@ -1,0 +1,130 @@
+// Package fixes turns what a check finds into a plan. Each fix is in a file of its own, and works from the state
+// that it finds, so that running it again continues it.
+package fixes
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/vks-airlock/vks-airlock/report"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/change"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/checks"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/journal"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/kube"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/snapshot"
+)
+
+// Fix is the remedy for one check.
+type Fix struct {
+	Check string
+	// Strategies are the ways to do it, the default first. Most fixes have only one way, and none listed.
+	Strategies []string
+	// ServiceOnly is set for a fix of the VKS service, which leaves clusters out of its check.
+	ServiceOnly bool
+	// ReviewOnly says why the plan is never carried out, if so.
+	ReviewOnly string
+	// Plan adds the fix's tasks to run.Plan.
+	Plan func(ctx context.Context, run *Run)
+}
+
+// All returns the fixes.
+func All() []Fix {
+	return []Fix{
+		{Check: "pkgi", ServiceOnly: true, Plan: planOperatorRestart},
+		{Check: "gatekeeper", Strategies: []string{exempt, failOpen, remove}, Plan: planWebhooks},
+		{Check: "webhook", Strategies: []string{exempt}, Plan: planWebhooks},
+		{Check: "managed-fields", Plan: planManagedFields},
+		{Check: "kapp-controller", Plan: planHandover},
+		{Check: "addon", ReviewOnly: untriedPin, Plan: planAddonPin},
+	}
+}
+
+// Gate returns the check whose findings the fix acts on.
+func (f Fix) Gate() checks.Check {
+	all := checks.For(checks.Preflight)
+	check := *all[slices.IndexFunc(all, func(c *checks.Check) bool { return c.ID == f.Check })]
+	if f.ServiceOnly {
+		check.Cluster, check.Workload = nil, false
+	}
+	return check
+}
+
+// Run is one run of a fix.
+type Run struct {
+	Fix      Fix
+	Strategy string
+	// In is the site as it was just read.
+	In         *checks.Input
+	Supervisor *kube.Client
+	Servers    *change.Servers
+	Journal    *journal.Journal
+	Plan       *change.Plan
+	// Verify checks a bundle in its registry.
+	Verify func(ctx context.Context, image string) ([]report.Finding, error)
+
+	// Warnings stay true after the plan has been carried out.
+	Warnings []report.Finding
+}
+
+// cannot records why part of what the check found has no plan.
+func (r *Run) cannot(status report.Status, c *checks.Cluster, message, remedy string, evidence ...string) {
+	f := report.Finding{Check: r.Fix.Check, Status: status, Object: "Supervisor", Message: message, Remedy: remedy, Evidence: evidence}
+	if c != nil {
+		f.Object, f.Cluster = c.Key(), c.Key()
+	}
+	r.Plan.Obstacles = append(r.Plan.Obstacles, f)
+}
+
+// address names an object of a kind that snapshots know. The workload is "" for the Supervisor.
+func address(workload string, spec *snapshot.Spec, version, namespace, name string) journal.Object {
+	return journal.Object{
+		Workload: workload, APIVersion: schema.GroupVersion{Group: spec.Group, Version: version}.String(),
+		Kind: spec.Kind, Resource: spec.Resource, Namespace: namespace, Name: name,
+	}
+}
+
+// reread lists a few kinds in a few namespaces of the Supervisor, which is all that a wait needs to see again.
+func (r *Run) reread(ctx context.Context, namespaces []string, sources ...snapshot.Source) (*snapshot.Store, error) {
+	store := &snapshot.Store{}
+	for _, source := range sources {
+		spec := source.Spec()
+		earlier := r.In.Supervisor.Lists[spec.ID()]
+		list := &snapshot.List{Version: earlier.Version}
+		for _, namespace := range namespaces {
+			if earlier.Gap.Blind() && source == snapshot.Source(snapshot.Apps) && !readIn(earlier, namespace) || earlier.Gap.Absent() {
+				list.Gap = earlier.Gap // A package can be judged without its App.
+				continue
+			}
+			items, err := r.list(ctx, source, kube.Path(spec.Group, earlier.Version, namespace, spec.Resource, ""))
+			if err != nil {
+				return nil, fmt.Errorf("listing %s: %w", spec.ID(), err)
+			}
+			list.Items = append(list.Items, items...)
+		}
+		store.Put(spec, list)
+	}
+	return store, nil
+}
+
+func readIn(list *snapshot.List, namespace string) bool {
+	gap, listed := list.Namespaces[namespace]
+	return listed && gap == nil
+}
+
+func (r *Run) list(ctx context.Context, source snapshot.Source, path string) (all []snapshot.Object, err error) {
+	for query := (url.Values{"limit": {"500"}}); ; {
+		body, err := r.Supervisor.Do(ctx, kube.Request{Path: path, Query: query})
+		if err != nil {
+			return nil, err
+		}
+		items, next, err := source.DecodePage(body)
+		if all = append(all, items...); err != nil || next == "" {
+			return all, err
+		}
+		query.Set("continue", next)
+	}
+}

@@ -1,0 +1,147 @@
+package fixes
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/google/go-containerregistry/pkg/name"
+
+	"github.com/vks-airlock/vks-airlock/internal/problem"
+	"github.com/vks-airlock/vks-airlock/internal/safetext"
+	"github.com/vks-airlock/vks-airlock/report"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/change"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/checks"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/journal"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/snapshot"
+)
+
+// planOperatorRestart follows KB 431379. The appplatform operator verifies a bundle once, so after the signature
+// has been pushed it has to be restarted; without the signature a restart would change nothing.
+func planOperatorRestart(ctx context.Context, run *Run) {
+	task := change.Task{Task: journal.Task{Variant: run.In.Installed}}
+	untrusted := len(checks.Untrusted(run.In)) > 0
+	if !untrusted && !run.Journal.IsUnfinished(task.Task) {
+		return
+	}
+	operator, live := findOperator(ctx, run)
+	if restartedByThisTask(run, task.Task, live) {
+		run.Plan.Note("The operator has been restarted already. To restart it once more, give another --journal.")
+	} else {
+		if !untrusted || !signatureVerifies(ctx, run) {
+			return
+		}
+		now := time.Now().UTC().Format(time.RFC3339Nano)
+		task.Steps = []change.Step{{
+			Description: "restart the appplatform operator, so that it verifies the bundle again", Object: operator, Action: journal.Patch,
+			Irreversible: "a restart cannot be taken back, and needs no undoing",
+			Edit: func(*change.Object) ([]change.Setting, error) {
+				return []change.Setting{{Path: restartedAt(), Value: now}}, nil
+			},
+		}}
+	}
+	task.Steps = append(task.Steps, change.Step{
+		Description: "wait until VKS's packages have reconciled", Until: func(ctx context.Context) (string, error) { return unsettledPackages(ctx, run) },
+		Object: address("", snapshot.PackageInstalls.Spec(), "v1alpha1", snapshot.ServicesNamespace, snapshot.ServiceInstall),
+		Watch:  []string{"get", "pkgi", "-A", "--watch"},
+	})
+	run.Plan.Add(ctx, task)
+}
+
+// restartedAt is the field that kubectl rollout restart sets.
+func restartedAt() []string {
+	return []string{"spec", "template", "metadata", "annotations", "kubectl.kubernetes.io/restartedAt"}
+}
+
+// findOperator tries the name that sites report, and then the article's. If neither can be read, planning the restart says why.
+func findOperator(ctx context.Context, run *Run) (journal.Object, *change.Object) {
+	named := func(operator string) journal.Object {
+		return address("", snapshot.StatefulSets.Spec(), "v1", operator+"-system", operator+"-mgr")
+	}
+	usual := named("vmware-system-appplatform-operator")
+	for _, operator := range []journal.Object{usual, named("vmware-system-applplatform-operator")} {
+		if live, _ := run.Servers.Get(ctx, operator); live != nil {
+			return operator, live
+		}
+	}
+	return usual, nil
+}
+
+func restartedByThisTask(run *Run, task journal.Task, operator *change.Object) bool {
+	if operator == nil || !run.Journal.IsUnfinished(task) || len(run.Journal.Entries) == 0 {
+		return false
+	}
+	last := run.Journal.Entries[len(run.Journal.Entries)-1]
+	return last.Task == task && len(last.Fields) == 1 && change.Holds(operator, restartedAt(), last.Fields[0].After)
+}
+
+func signatureVerifies(ctx context.Context, run *Run) bool {
+	const question = "could not confirm that the bundle's signature is in the registry, so nothing is restarted: "
+	image := checks.InstalledImage(run.In.Supervisor)
+	if image == "" || run.Verify == nil {
+		run.cannot(report.Unknown, nil, question+"the bundle of the installed Package is not known", "run it as a user who may list the Packages in "+snapshot.ServicesNamespace)
+		return false
+	}
+	findings, err := run.Verify(ctx, image)
+	if err != nil {
+		run.cannot(report.Unknown, nil, question+err.Error(), problem.Next(err))
+		return false
+	}
+	signed := false
+	var faults []report.Finding
+	for _, f := range findings {
+		decisive := slices.Contains([]string{"bundle-signature", "signer-trust", "signature-expiry"}, f.Check)
+		switch {
+		case f.Check == "bundle-signature" && f.Status == report.Pass:
+			signed = true
+		case decisive && (f.Status == report.Fail || f.Status == report.Unknown):
+			faults = append(faults, f)
+		case f.Status == report.Fail:
+			run.Plan.Note("The bundle has another fault, which the restart will not mend: %s (%s)", f.Message, f.Object)
+		}
+	}
+	if signed && len(faults) == 0 {
+		run.Plan.Note("The signature of %s verifies in the registry.", image)
+		return true
+	}
+	run.Plan.Obstacles = append(run.Plan.Obstacles, faults...)
+	if !slices.ContainsFunc(faults, func(f report.Finding) bool { return f.Status == report.Fail }) {
+		run.cannot(report.Unknown, nil, question+"the registry gave no clear answer", "check the --registry flags with: "+safetext.Command("vks-airlock", "verify", image))
+		return false
+	}
+	run.cannot(report.Fail, nil, "the signature of "+image+" still does not verify, so a restart would change nothing", mirrorAdvice(run, image))
+	return false
+}
+
+func mirrorAdvice(run *Run, image string) string {
+	source := "SERVICE.yaml"
+	if release, known := run.In.Catalog.Release(run.In.Installed); known && release.Bundle != "" {
+		source = release.Bundle
+	}
+	repository := image
+	if reference, err := name.ParseReference(image); err == nil {
+		repository = reference.Context().Name()
+	}
+	return "on the connected side: " + safetext.Command("vks-airlock", "mirror", source, "--signatures-only", "--to-tar", "signatures.tar") +
+		"\ninside the gap: " + safetext.Command("vks-airlock", "mirror", "signatures.tar", "--to-repo", repository) + "\nthen run this fix again"
+}
+
+// unsettledPackages asks the check itself, on packages that were read just now.
+func unsettledPackages(ctx context.Context, run *Run) (string, error) {
+	namespaces := append(snapshot.ServiceNamespaceNames(run.In.Supervisor), snapshot.ServicesNamespace)
+	fresh, err := run.reread(ctx, namespaces, snapshot.PackageInstalls, snapshot.Apps)
+	if err != nil {
+		return "", err
+	}
+	in := *run.In
+	in.Supervisor = &snapshot.Store{Lists: maps.Clone(in.Supervisor.Lists)}
+	maps.Copy(in.Supervisor.Lists, fresh.Lists)
+	gate := run.Fix.Gate()
+	unsettled := slices.DeleteFunc(gate.Run(&in), func(f report.Finding) bool { return f.Status == report.Pass || f.Status == report.Warn })
+	if len(unsettled) == 0 {
+		return "", nil
+	}
+	return fmt.Sprintf("not all have reconciled, such as %s", unsettled[len(unsettled)-1].Object), nil
+}

@@ -1,0 +1,62 @@
+package upgrade
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/vks-airlock/vks-airlock/internal/problem"
+	"github.com/vks-airlock/vks-airlock/report"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/change"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/journal"
+)
+
+// Undo plans how to take back the writes in a fix's journal, for the site's selected clusters, and with Apply does so.
+// It leaves alone what somebody else has changed since, and reports that, and what cannot be undone.
+func Undo(ctx context.Context, site Site, journalPath string, execution Execution) (*report.Report, error) {
+	connected, selection, err := site.connect()
+	if err != nil {
+		return nil, err
+	}
+	release, err := execution.lock(journalPath)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	j, err := journal.Read(journalPath)
+	if err != nil {
+		return nil, err
+	}
+	selected := func(cluster string) bool {
+		namespace, name, _ := strings.Cut(cluster, "/")
+		return cluster == "" || selection.Has(namespace, name) // The service belongs to every selection.
+	}
+	if !selection.All() && !slices.ContainsFunc(j.Entries, func(e journal.Entry) bool { return selected(e.Task.Cluster) }) {
+		return nil, problem.WithNext(problem.Input("%s holds nothing for the selected clusters", journalPath), "leave out -n and --cluster to see what it holds")
+	}
+
+	undo := change.NewUndo(ctx, site.servers(connected), j, selected)
+	server := connected.Supervisor.Server()
+	if j.Supervisor != server {
+		undo.Note("The journal was written on %s, and this is %s. Objects are told apart by their UIDs, so another Supervisor's are left alone.", j.Supervisor, server)
+	}
+	if j.Check == "managed-fields" && len(undo.Shown.Steps) > 0 {
+		undo.Note("This puts the damaged managedFields back, and the upgrade will stop on them again.")
+	}
+	r := &report.Report{
+		Plan: &undo.Shown, Findings: slices.Concat(undo.Obstacles, undo.Permanent),
+		Facts: []report.Fact{{Name: "Supervisor", Value: server}, {Name: "Journal", Value: j.Path()}},
+	}
+	if len(r.Findings)+len(r.Plan.Steps) == 0 {
+		r.Findings = []report.Finding{{Check: j.Check, Status: report.Pass, Object: j.Path(), Message: "nothing in the journal still stands"}}
+	}
+	if proceed, err := execution.review(ctx, r, undo.Plan, true); !proceed {
+		return r, err
+	}
+	findings, err := undo.Apply(ctx, execution.pace())
+	r.Findings = append(r.Findings, findings...)
+	if len(r.Plan.Steps) > 0 {
+		r.Next = []string{"check the result: " + site.command("postflight", "--check", j.Check)}
+	}
+	return r, err
+}
