@@ -34,3 +34,9 @@ dist:
 
 docs:
 	UPDATE_DOCS=1 $(GO) test -count=1 -run TestCommandReference ./cmd/vks-airlock
+
+.PHONY: bench-gates
+
+bench-gates:
+	scripts/test-programs.sh
+	$(GO) test -run '^$$' -bench BenchmarkGates -benchtime 3x -timeout 60m ./upgrade

@@ -120,6 +120,10 @@ func Overlay(t testing.TB, crds []CRD, files ...string) []CRD {
 			if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, crd); err != nil {
 				t.Fatal(err)
 			}
+			// No conversion webhook runs here, so an older storage version would prune the newest one's fields.
+			for i := range crd.Spec.Versions {
+				crd.Spec.Versions[i].Storage = i == len(crd.Spec.Versions)-1
+			}
 			crds = append(slices.DeleteFunc(crds, func(old CRD) bool { return old.Name == crd.Name }), crd)
 		}
 	}

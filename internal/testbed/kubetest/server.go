@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/restmapper"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/vks-airlock/vks-airlock/internal/testbed"
 )
@@ -77,6 +78,7 @@ func StopShared() {
 
 func start(t testing.TB, crds []CRD) *Server {
 	t.Helper()
+	log.SetLogger(log.Log.WithSink(log.NullLogSink{}))
 	const patience = 3 * time.Minute
 	apiServer := &envtest.APIServer{Path: testbed.Program(t, "kube-apiserver")}
 	// With aggregator routing a webhook's Service resolves to its endpoints, of which there are none, so no cluster IP is dialled.

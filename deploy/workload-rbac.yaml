@@ -1,0 +1,32 @@
+# The least that the gates need inside a workload cluster that they reach with --workload-context.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: vks-airlock-gates
+rules:
+- apiGroups: [""]
+  resources: [namespaces, services]
+  verbs: [list]
+- apiGroups: [apps]
+  resources: [daemonsets, deployments, statefulsets]
+  verbs: [list]
+- apiGroups: [policy]
+  resources: [poddisruptionbudgets]
+  verbs: [list]
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+  verbs: [list]
+- apiGroups: [packaging.carvel.dev]
+  resources: [packageinstalls]
+  verbs: [list]
+- apiGroups: [kappctrl.k14s.io]
+  resources: [apps]
+  verbs: [list]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: vks-airlock-gates
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: vks-airlock-gates}
+subjects:
+- {apiGroup: rbac.authorization.k8s.io, kind: Group, name: vks-airlock}

@@ -1,0 +1,101 @@
+package upgrade_test
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/vks-airlock/vks-airlock/internal/testbed/kubetest"
+	"github.com/vks-airlock/vks-airlock/report"
+)
+
+// BenchmarkGates times the real program against a real API server. The workload clusters refuse the
+// connection at once, which sets their reads aside, or never answer.
+func BenchmarkGates(b *testing.B) {
+	program := filepath.Join(b.TempDir(), "vks-airlock")
+	if out, err := exec.Command("go", "build", "-o", program, "../cmd/vks-airlock").CombinedOutput(); err != nil {
+		b.Fatalf("%v: %s", err, out)
+	}
+	crds := kubetest.SupervisorCRDs("v1beta2")
+	for _, crd := range crds {
+		crd.Spec.Versions[0].Subresources = nil
+	}
+	supervisor := kubetest.Start(b, crds...)
+	supervisor.Load(b, siteObjects("v1beta2"))
+	load := func(from, to int, kubeconfig string) {
+		for ; from < to; from += 50 {
+			var fleet strings.Builder
+			for i := from; i < from+50; i++ {
+				c := kubetest.Cluster{Namespace: fmt.Sprint("team-", i/10), Name: fmt.Sprint("cluster-", i), ControlPlanes: 3, Workers: 7}
+				fleet.WriteString(c.YAML() + c.Secret(b, kubeconfig))
+			}
+			supervisor.Load(b, fleet.String())
+		}
+	}
+	measure := func(name string, clusters int, limit time.Duration, limitMiB float64, gate ...string) (each time.Duration) {
+		b.Run(name, func(b *testing.B) {
+			var peak float64
+			for b.Loop() {
+				peak = max(peak, runGate(b, clusters, exec.Command(program, append(gate, "--kubeconfig", supervisor.Kubeconfig, "-o", "json")...)))
+			}
+			b.ReportMetric(peak, "peak-MiB")
+			if each = b.Elapsed() / time.Duration(b.N); limit > 0 && each > limit || limitMiB > 0 && peak > limitMiB {
+				b.Errorf("%s and %.0f MiB miss the target of %s and %.0f MiB", each, peak, limit, limitMiB)
+			}
+		})
+		return each
+	}
+	preflight, postflight := []string{"upgrade", "preflight", "--to-kubernetes", "1.35"}, []string{"upgrade", "postflight"}
+
+	load(0, 50, kubetest.Silent(b, func(int) bool { return false }))
+	measure("50 dead clusters", 50, 15*time.Second, 0, preflight...)
+
+	refusing := kubetest.Kubeconfig(b, api.Cluster{Server: "https://127.0.0.1:1"}, api.AuthInfo{Token: "unused"})
+	load(0, 200, refusing)
+	before := measure("preflight 200 clusters", 200, 5*time.Second, 300, preflight...)
+	after := measure("postflight 200 clusters", 200, 5*time.Second, 300, postflight...)
+
+	load(200, 2000, refusing)
+	measure("preflight 2000 clusters", 2000, 12*before, 0, preflight...)
+	measure("postflight 2000 clusters", 2000, 12*after, 0, postflight...)
+}
+
+// runGate checks that every cluster was judged, and returns the peak resident memory in MiB where Linux tells it.
+func runGate(b *testing.B, clusters int, cmd *exec.Cmd) (peak float64) {
+	pipe, err := cmd.StdoutPipe()
+	if err == nil {
+		err = cmd.Start()
+	}
+	if err != nil {
+		b.Fatal(err)
+	}
+	// The report overfills the pipe, so the process is still there after its first byte. Its rusage would
+	// not do: that starts from the peak of the process that forked it.
+	stdout := bufio.NewReader(pipe)
+	_, _ = stdout.Peek(1)
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid))
+	_, line, _ := strings.Cut(string(status), "VmHWM:")
+	_, _ = fmt.Sscan(line, &peak)
+
+	var r report.Report
+	err = json.NewDecoder(stdout).Decode(&r)
+	_ = cmd.Wait() // The unreachable clusters make it exit 3.
+	healthy := 0
+	for _, f := range r.Findings {
+		if f.Check == "cluster-health" && f.Status == report.Pass {
+			healthy++
+		}
+	}
+	if err != nil || healthy != clusters {
+		b.Fatalf("%d of %d clusters were found healthy: %v", healthy, clusters, err)
+	}
+	return peak / 1024
+}

@@ -1,0 +1,219 @@
+package upgrade_test
+
+import (
+	"bytes"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/vks-airlock/vks-airlock/internal/problem"
+	"github.com/vks-airlock/vks-airlock/internal/testbed"
+	"github.com/vks-airlock/vks-airlock/internal/testbed/kubetest"
+	"github.com/vks-airlock/vks-airlock/report"
+	"github.com/vks-airlock/vks-airlock/upgrade"
+)
+
+var unreachableWorkload = []string{"unknown gatekeeper", "unknown pdb", "unknown pkgi", "unknown webhook"}
+
+func TestHealthySiteInEachAPIVersion(t *testing.T) {
+	test := func(name, clusterAPI string, files ...string) {
+		t.Run(name, func(t *testing.T) {
+			s := newSiteOn(t, kubetest.Start(t, kubetest.Overlay(t, kubetest.SupervisorCRDs(clusterAPI), files...)...), clusterAPI)
+			r := s.run(upgrade.Gate{Kubernetes: "1.35"})
+			want(t, r)
+			if skipped := slices.ContainsFunc(r.Findings, func(f report.Finding) bool { return f.Check == "addon" && f.Status == report.Skip }); skipped != (clusterAPI == "v1beta1") {
+				t.Errorf("addon must be skipped exactly where its API is absent:\n%s", text(r))
+			}
+			want(t, s.run(upgrade.Gate{Postflight: true}))
+			s.supervisor.Patch(t, "Machine.cluster.x-k8s.io", "team/web-workers-1", "status: {nodeRef: null}")
+			want(t, s.run(upgrade.Gate{Kubernetes: "1.35"}), "fail cluster-health")
+			want(t, s.run(upgrade.Gate{Postflight: true}), "pending rollout")
+		})
+	}
+	test("v1beta1", "v1beta1")
+	if shared, ok := testbed.Shared(t, "kubernetes/crds"); ok {
+		upstream := func(clusterAPI string) (files []string) {
+			for _, folder := range []string{clusterAPI, "kapp-controller", "tanzu-framework"} {
+				found, _ := filepath.Glob(filepath.Join(shared, folder, "*.yaml"))
+				files = append(files, found...)
+			}
+			return files
+		}
+		test("upstream v1beta1", "v1beta1", upstream("capi-v1.9")...)
+		test("upstream v1beta2", "v1beta2", upstream("capi-v1.11")...)
+	}
+}
+
+func TestNothingToJudgeIsAnError(t *testing.T) {
+	s := newSite(t)
+	admin := s.supervisor.Kubeconfig
+	for message, site := range map[string]upgrade.Site{
+		"is no Supervisor":       {Kubeconfig: s.workload.Kubeconfig},
+		"matches no cluster":     {Kubeconfig: admin, Clusters: []string{"team/web", "team/wbe"}},
+		"no cluster in":          {Kubeconfig: admin, Namespace: "taem"},
+		"write NAMESPACE/NAME":   {Kubeconfig: admin, Clusters: []string{"web"}},
+		"which is no cluster":    {Kubeconfig: admin, WorkloadContexts: map[string]string{"team/wbe": "envtest"}},
+		"reading the kubeconfig": {Kubeconfig: admin, Context: "other"},
+	} {
+		if _, err := (upgrade.Gate{Site: site}).Collect(t.Context()); !problem.IsInput(err) || !strings.Contains(err.Error(), message) {
+			t.Errorf("got %v, want an input error with %q", err, message)
+		}
+	}
+	dead := kubetest.Kubeconfig(t, api.Cluster{Server: "https://127.0.0.1:1"}, api.AuthInfo{Token: "t"})
+	if _, err := (upgrade.Gate{Site: upgrade.Site{Kubeconfig: dead}}).Collect(t.Context()); err == nil || problem.IsInput(err) {
+		t.Errorf("a dead Supervisor gave %v, want an error that is not the input's", err)
+	}
+}
+
+func TestKubeconfigSecretIsOnlyData(t *testing.T) {
+	s := newSite(t)
+	var requests atomic.Int32
+	front := s.workload.Front(t, func(http.ResponseWriter, *http.Request) bool { return requests.Add(1) < 0 })
+	config, err := os.ReadFile(front)
+	if err != nil {
+		t.Fatal(err)
+	}
+	marker, token := filepath.Join(t.TempDir(), "ran"), filepath.Join(t.TempDir(), "token")
+	for _, user := range []string{
+		fmt.Sprintf("exec: {apiVersion: client.authentication.k8s.io/v1, interactiveMode: Never, command: touch, args: [%q]}", marker),
+		"tokenFile: " + token,
+	} {
+		for path, data := range map[string][]byte{token: []byte("local"), front: bytes.Replace(config, []byte("token: front-token"), []byte(user), 1)} {
+			if err := os.WriteFile(path, data, 0o600); err != nil {
+				t.Fatal(err)
+			}
+		}
+		s.add(s.cluster.Secret(t, front))
+		r := s.run(upgrade.Gate{Kubernetes: "1.35"})
+		want(t, r, unreachableWorkload...)
+		wantText(t, text(r), "no inline credentials")
+	}
+	if _, err := os.Stat(marker); err == nil || requests.Load() > 0 {
+		t.Errorf("the plugin ran (%v), or the server was dialled (%d requests)", err, requests.Load())
+	}
+
+	both := kubetest.Merge(t, "supervisor", "", map[string]string{"supervisor": s.supervisor.Kubeconfig, "web": s.workload.Kubeconfig})
+	want(t, s.run(upgrade.Gate{Kubernetes: "1.35", Site: upgrade.Site{Kubeconfig: both, WorkloadContexts: map[string]string{"team/web": "web"}}}))
+}
+
+func TestFleetCostsOneListForEachKindAndOneTimeout(t *testing.T) {
+	crds := kubetest.SupervisorCRDs("v1beta2")
+	for _, crd := range crds {
+		crd.Spec.Versions[0].Subresources = nil
+	}
+	supervisor := kubetest.Start(t, crds...)
+	// The clusters stay silent until all fifty have been dialled, so dialling them in turns would time out.
+	silent := kubetest.Silent(t, func(held int) bool { return held == 50 })
+	fleet := siteObjects("v1beta2")
+	for i := range 50 {
+		c := kubetest.Cluster{Namespace: fmt.Sprint("team-", i%5), Name: fmt.Sprint("c", i), Workers: 10}
+		fleet += c.YAML() + c.Secret(t, silent)
+	}
+	supervisor.Load(t, fleet)
+
+	var lock sync.Mutex
+	requests := map[string]int{}
+	front := supervisor.Front(t, func(_ http.ResponseWriter, r *http.Request) bool {
+		lock.Lock()
+		defer lock.Unlock()
+		requests[r.Method+" "+r.URL.Path]++
+		return false
+	})
+	r := site{T: t, supervisor: supervisor}.run(upgrade.Gate{Kubernetes: "1.35", Site: upgrade.Site{Kubeconfig: front, Timeout: time.Minute}})
+	want(t, r, unreachableWorkload...)
+	wantText(t, text(r), "PASS  cluster-health  50 objects")
+	if strings.Contains(text(r), "did not answer within") || strings.Contains(text(r), "timeout") {
+		t.Error("some clusters were dialled only after others had timed out")
+	}
+	for request, n := range requests {
+		pages := 1
+		if strings.HasSuffix(request, "/machines") {
+			pages = 2
+		}
+		if n != pages || !strings.HasPrefix(request, "GET ") || strings.Contains(request, "/namespaces/team-") {
+			t.Errorf("%d times %s", n, request)
+		}
+	}
+}
+
+func TestSilentClusterTimesOut(t *testing.T) {
+	s := newSite(t)
+	s.add(s.cluster.Secret(t, kubetest.Silent(t, func(int) bool { return false })))
+	r := s.run(upgrade.Gate{Kubernetes: "1.35", Site: upgrade.Site{Timeout: 5 * time.Second}})
+	want(t, r, unreachableWorkload...)
+	wantText(t, text(r), "did not answer within 5s")
+}
+
+func TestBrokenAggregatedAPIOnlyAffectsItsChecks(t *testing.T) {
+	s := newSite(t)
+	front := s.supervisor.Front(t, func(w http.ResponseWriter, r *http.Request) bool {
+		broken := strings.HasPrefix(r.URL.Path, "/apis/data.packaging.carvel.dev/")
+		if broken {
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}
+		return broken
+	})
+	want(t, s.run(upgrade.Gate{
+		Site: upgrade.Site{Kubeconfig: front}, Service: serviceYAML(t, "3.6.3+v1.35", unreachableImage), Checks: []string{"service-image", "pkgi", "release"},
+	}), "unknown service-image")
+}
+
+func TestOperatorLogNamesTheMissingSignature(t *testing.T) {
+	s := newSite(t)
+	var version atomic.Value
+	// No kubelet runs here, so the proxy serves the pod's log.
+	front := s.supervisor.Front(t, func(w http.ResponseWriter, r *http.Request) bool {
+		isLog := strings.HasSuffix(r.URL.Path, "/pods/vmware-system-applplatform-operator-mgr-0/log")
+		if isLog {
+			fmt.Fprintf(w, "starting\n\"msg\"=\"Package bundle is not trusted\" \"serviceID\"=\"tkg\" \"version\"=%q\n", version.Load())
+		}
+		return isLog
+	})
+	gate := upgrade.Gate{Site: upgrade.Site{Kubeconfig: front}, Checks: []string{"pkgi"}}
+	version.Store("3.6.0+v1.35")
+	want(t, s.run(gate))
+
+	s.supervisor.Patch(t, "PackageInstall.packaging.carvel.dev", "svc-tkg-domain-c8/runtime-extension",
+		`status: {usefulErrorMessage: Timed out, conditions: [{type: ReconcileFailed, status: "True"}]}`)
+	wantText(t, fmt.Sprint(s.run(gate).Findings[0]), "cosign signature is missing", "Package bundle is not trusted")
+
+	version.Store("3.5.0+v1.34")
+	if got := text(s.run(gate)); strings.Contains(got, "signature") {
+		t.Errorf("a line about another version was believed:\n%s", got)
+	}
+}
+
+func TestSavedSnapshotAndDebugLogHoldNoCredentials(t *testing.T) {
+	s := newSite(t)
+	s.add(s.cluster.Secret(t, s.workload.Front(t, func(http.ResponseWriter, *http.Request) bool { return false })))
+	s.supervisor.Patch(t, "Cluster.cluster.x-k8s.io", "team/web",
+		"{metadata: {annotations: {kubectl.kubernetes.io/last-applied-configuration: hunter2}}, spec: {topology: {variables: [{name: password, value: hunter2}]}}}")
+	s.workload.With(t, `{apiVersion: apps/v1, kind: Deployment, metadata: {namespace: shop, name: db}, spec: {selector: {matchLabels: {a: b}},
+ template: {metadata: {labels: {a: b}}, spec: {containers: [{name: db, image: db, env: [{name: PASSWORD, value: hunter2}]}]}}}}`)
+	var debug bytes.Buffer
+	snapshot, _ := s.collect(upgrade.Gate{Site: upgrade.Site{Debug: &debug}})
+	file := filepath.Join(t.TempDir(), "saved.json")
+	if err := snapshot.Save(file); err != nil {
+		t.Fatal(err)
+	}
+	saved, _ := os.ReadFile(file)
+	wantText(t, string(saved), `"formatVersion":1`, `"name":"db"`)
+	wantText(t, debug.String(), "/clusters?limit=500: 200 OK")
+	for _, secret := range []string{"hunter2", "front-token", "LS0tLS1CRUdJT", "BEGIN"} {
+		if strings.Contains(string(saved)+debug.String(), secret) {
+			t.Errorf("%q was written", secret)
+		}
+	}
+	if info, _ := os.Stat(file); info.Mode().Perm() != 0o600 {
+		t.Errorf("the snapshot's mode is %v", info.Mode())
+	}
+}

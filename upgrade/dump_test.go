@@ -1,0 +1,137 @@
+package upgrade_test
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/yaml"
+
+	"github.com/vks-airlock/vks-airlock/internal/problem"
+	"github.com/vks-airlock/vks-airlock/internal/testbed/kubetest"
+	"github.com/vks-airlock/vks-airlock/internal/testbed/saved"
+	"github.com/vks-airlock/vks-airlock/upgrade"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/snapshot"
+)
+
+// kubectlGet returns, for each kind, the List that kubectl get -A -o json would print.
+func kubectlGet(t *testing.T, server *kubetest.Server, side snapshot.Side, managedFields bool) map[string]string {
+	lists := map[string]string{}
+	for _, source := range snapshot.Sources(side) {
+		spec := source.Spec()
+		items := []any{}
+		list, err := server.Dynamic.Resource(schema.GroupVersionResource{Group: spec.Group, Version: spec.Versions[0], Resource: spec.Resource}).
+			List(t.Context(), metav1.ListOptions{})
+		for i := 0; err == nil && i < len(list.Items); i++ {
+			if !managedFields {
+				list.Items[i].SetManagedFields(nil)
+			}
+			items = append(items, list.Items[i].Object)
+		}
+		data, _ := json.Marshal(map[string]any{"apiVersion": "v1", "kind": "List", "items": items})
+		lists[spec.Resource] = string(data)
+	}
+	return lists
+}
+
+func writeFile(t *testing.T, data []byte, path ...string) string {
+	file := filepath.Join(path...)
+	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.WriteFile(file, data, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return file
+}
+
+func asYAML(list string) string {
+	data, _ := yaml.JSONToYAML([]byte(list))
+	return string(data)
+}
+
+func (s site) dump(managedFields bool, extension string, save func(list string) []byte) string {
+	dir := s.TempDir()
+	for resource, list := range kubectlGet(s.T, s.supervisor, snapshot.Supervisor, managedFields) {
+		writeFile(s.T, save(list), dir, resource+extension)
+	}
+	for resource, list := range kubectlGet(s.T, s.workload, snapshot.Workload, managedFields) {
+		writeFile(s.T, save(list), dir, "team", "web", resource+extension)
+	}
+	return dir
+}
+
+func TestDumpIsJudgedLikeTheLiveSite(t *testing.T) {
+	s := newSite(t)
+	s.supervisor.Patch(t, "Cluster.cluster.x-k8s.io", "team/web", "spec: {paused: true}")
+	s.workload.With(t, kubetest.Package("vmware-system-tkg", "web-antrea", "antrea.tanzu.vmware.com", "2.3.0", ""))
+	s.workload.Patch(t, "App.kappctrl.k14s.io", "vmware-system-tkg/web-antrea", "status: {consecutiveReconcileFailures: 1}")
+	gate := upgrade.Gate{Kubernetes: "1.35"}
+	live := s.run(gate)
+	want(t, live, "fail cluster-health", "fail pkgi")
+
+	dumps := map[string]string{"JSON": s.dump(true, ".json", func(list string) []byte { return []byte(list) })}
+	for name, save := range saved.Forms() {
+		dumps[name] = s.dump(true, ".yaml", func(list string) []byte { return save(asYAML(list)) })
+	}
+	for name, dir := range dumps {
+		writeFile(t, []byte("\x00\x05\x16\x07"), dir, "._clusters.yaml")
+		if diff := cmp.Diff(live.Findings, judgeFiles(t, gate, dir).Findings); diff != "" {
+			t.Errorf("%s (-live +dump):\n%s", name, diff)
+		}
+	}
+}
+
+func TestWhatADumpLacksIsUnknown(t *testing.T) {
+	s := newSite(t)
+	gate := upgrade.Gate{Kubernetes: "1.35"}
+	plain := func(list string) []byte { return []byte(asYAML(list)) }
+	want(t, judgeFiles(t, gate, s.dump(false, ".yaml", plain)), "unknown managed-fields")
+
+	dir := s.dump(true, ".yaml", plain)
+	want(t, judgeFiles(t, gate, dir))
+	wantText(t, text(judgeFiles(t, gate, dir)), "a dump whose newest file was written")
+	if err := os.RemoveAll(filepath.Join(dir, "team")); err != nil {
+		t.Fatal(err)
+	}
+	want(t, judgeFiles(t, gate, dir), unreachableWorkload...)
+
+	lists := kubectlGet(t, s.supervisor, snapshot.Supervisor, true)
+	appended := writeFile(t, []byte(asYAML(lists["clusters"])+asYAML(lists["tanzukubernetesreleases"])), t.TempDir(), "all.txt")
+	for _, postflight := range []bool{false, true} {
+		for _, f := range judgeFiles(t, upgrade.Gate{Postflight: postflight, Kubernetes: "1.34"}, appended).Findings {
+			if f.Status == "pass" && !slices.Contains([]string{"release", "kapp-controller"}, f.Check) {
+				t.Errorf("Clusters and releases alone gave a pass: %+v", f)
+			}
+		}
+	}
+
+	gate = upgrade.Gate{Service: serviceYAML(t, "3.6.3+v1.35", unreachableImage), Checks: []string{"service-path", "bundle-signature"}}
+	want(t, judgeFiles(t, gate, dir), "unknown bundle-signature", "unknown service-path")
+	writeFile(t, []byte(`{"serverVersion": {"gitVersion": "v1.34.9+vmware.1-vsc9.1.1.0"}}`), dir, "version.json")
+	want(t, judgeFiles(t, gate, dir), "unknown bundle-signature")
+}
+
+func TestInputThatCannotBeJudged(t *testing.T) {
+	const cluster = "apiVersion: cluster.x-k8s.io/v1beta2\nkind: Cluster\nmetadata: {name: web, namespace: team}\n"
+	for content, message := range map[string]string{
+		"":                               "neither a saved snapshot nor a dump",
+		"apiVersion: v1\nkind: Pod\n":    "neither a saved snapshot nor a dump",
+		"NAME   PHASE\nweb    Running\n": "not the output of kubectl get -o yaml",
+		"apiVersion: v1\nitems:\n- kind: Cluster\n":                                                     "cut short",
+		cluster + "spec: {paused: maybe}\n":                                                             "reading a Cluster",
+		`{"kind":"VKSAirlockSnapshot","formatVersion":2}`:                                               "format 2",
+		`{"kind":"VKSAirlockSnapshot","formatVersion":1,"time":`:                                        "damaged snapshot",
+		`{"kind":"VKSAirlockSnapshot","formatVersion":1,"time":"2026-01-05T10:00:00Z","supervisor":{}}`: "lacks the list of clusters",
+	} {
+		if _, err := upgrade.Open(writeFile(t, []byte(content), t.TempDir(), "input")); !problem.IsInput(err) || !strings.Contains(err.Error(), message) {
+			t.Errorf("%q gave %v, want an input error with %q", content, err, message)
+		}
+	}
+}

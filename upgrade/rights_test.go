@@ -1,0 +1,144 @@
+package upgrade_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"sigs.k8s.io/yaml"
+
+	"github.com/vks-airlock/vks-airlock/internal/testbed/kubetest"
+	"github.com/vks-airlock/vks-airlock/report"
+	"github.com/vks-airlock/vks-airlock/upgrade"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/snapshot"
+)
+
+func shippedRoles(t *testing.T, name string) string {
+	data, err := os.ReadFile(filepath.Join("..", "deploy", name))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(data)
+}
+
+// settled runs the gate until its report is one that the test expects, since new roles take effect a moment late.
+func (s site) settled(gate upgrade.Gate, expected func(*report.Report) bool) *report.Report {
+	s.Helper()
+	var r *report.Report
+	var err error
+	defer func() {
+		if s.Failed() && r != nil {
+			s.Log(text(r), err)
+		}
+	}()
+	kubetest.Eventually(s.T, "the roles to take effect", func() bool {
+		_, r, err = gate.Wait(s.Context(), upgrade.WaitOptions{})
+		return err == nil && expected(r)
+	})
+	return r
+}
+
+func TestShippedRolesListExactlyTheKindsThatAreRead(t *testing.T) {
+	for file, side := range map[string]snapshot.Side{"supervisor-rbac.yaml": snapshot.Supervisor, "workload-rbac.yaml": snapshot.Workload} {
+		var role struct {
+			Rules []struct{ APIGroups, Resources, Verbs []string }
+		}
+		if err := yaml.Unmarshal([]byte(shippedRoles(t, file)), &role); err != nil {
+			t.Fatal(err)
+		}
+		var granted, read []string
+		for _, rule := range role.Rules {
+			if slices.ContainsFunc(rule.Verbs, func(verb string) bool { return verb != "get" && verb != "list" }) {
+				t.Errorf("%s grants %v", file, rule.Verbs)
+			}
+			for _, resource := range rule.Resources {
+				if slices.Contains(rule.Verbs, "list") {
+					granted = append(granted, strings.TrimSuffix(resource+"."+rule.APIGroups[0], "."))
+				}
+			}
+		}
+		for _, source := range snapshot.Sources(side) {
+			read = append(read, source.Spec().ID())
+		}
+		slices.Sort(granted)
+		slices.Sort(read)
+		if diff := cmp.Diff(read, granted); diff != "" {
+			t.Errorf("%s (-read +granted):\n%s", file, diff)
+		}
+	}
+}
+
+func TestGatesRunUnderTheShippedRoles(t *testing.T) {
+	s := newSite(t)
+	s.add(shippedRoles(t, "supervisor-rbac.yaml"))
+	s.workload.With(t, shippedRoles(t, "workload-rbac.yaml"))
+	kubeconfig := kubetest.Merge(t, "supervisor", "", map[string]string{
+		"supervisor": s.supervisor.User(t, "gate", "vks-airlock"), "web": s.workload.User(t, "gate", "vks-airlock"),
+	})
+	likeAnAdministrator := func(site upgrade.Site) {
+		for _, gate := range []upgrade.Gate{{Kubernetes: "1.35"}, {Postflight: true}} {
+			expected := s.run(gate)
+			want(t, expected)
+			gate.Site = site
+			s.settled(gate, func(r *report.Report) bool { return cmp.Equal(r.Findings, expected.Findings) })
+		}
+	}
+	likeAnAdministrator(upgrade.Site{Kubeconfig: kubeconfig, WorkloadContexts: map[string]string{"team/web": "web"}})
+	want(t, s.run(upgrade.Gate{Kubernetes: "1.35", Site: upgrade.Site{Kubeconfig: kubeconfig}}), unreachableWorkload...)
+	s.add(shippedRoles(t, "supervisor-kubeconfigs-rbac.yaml"))
+	likeAnAdministrator(upgrade.Site{Kubeconfig: kubeconfig})
+}
+
+// grant lets a user read the API groups and the Secrets, in one namespace or ("") in all.
+func grant(user, namespace, groups string) string {
+	binding, where := "ClusterRoleBinding", ""
+	if namespace != "" {
+		binding, where = "RoleBinding", ", namespace: "+namespace
+	}
+	return fmt.Sprintf(`
+{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: %[1]s},
+ rules: [{apiGroups: [%[2]s], resources: ["*"], verbs: [get, list]}, {apiGroups: [""], resources: [secrets], verbs: [get]}]}
+---
+{apiVersion: rbac.authorization.k8s.io/v1, kind: %[3]s, metadata: {name: %[1]s%[4]s},
+ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: %[1]s}, subjects: [{kind: User, name: %[1]s}]}
+`, user, groups, binding, where)
+}
+
+const vksGroups = "cluster.x-k8s.io, controlplane.cluster.x-k8s.io, packaging.carvel.dev, data.packaging.carvel.dev, " +
+	"run.tanzu.vmware.com, kubernetes.vmware.com, addons.kubernetes.vmware.com"
+
+func TestSSOAdministratorGetsAGo(t *testing.T) {
+	s := newSite(t)
+	// No CRDs, webhook configurations, namespaces, logs or Apps.
+	s.add(grant("sso", "", vksGroups))
+	access := upgrade.Site{Kubeconfig: s.supervisor.User(t, "sso")}
+	for _, gate := range []upgrade.Gate{{Site: access, Kubernetes: "1.35"}, {Site: access, Postflight: true}} {
+		r := s.settled(gate, func(r *report.Report) bool { return r.ExitCode() == 0 })
+		want(t, r, "warn pkgi")
+		wantText(t, text(r), "which its App could not confirm")
+	}
+}
+
+func TestUserOfOneNamespace(t *testing.T) {
+	s := newSite(t)
+	s.add(kubetest.Cluster{Namespace: "others", Name: "db"}.YAML() + "---" + grant("editor", "team", vksGroups+", kappctrl.k14s.io"))
+	editor := s.supervisor.User(t, "editor")
+	gate := upgrade.Gate{Postflight: true, Site: upgrade.Site{Kubeconfig: editor, Namespace: "team"}}
+	r := s.settled(gate, func(*report.Report) bool { return true })
+	// VKS's own package, the installed repository and the public ClusterClass are outside the namespace.
+	want(t, r, "unknown addon-repository", "unknown pkgi", "warn cluster-health")
+	wantText(t, text(r), "PASS  rollout  the cluster is at")
+
+	gate.Site.Namespace = ""
+	if _, err := gate.Collect(t.Context()); err == nil || !strings.Contains(err.Error(), "forbidden") {
+		t.Errorf("without a namespace: %v", err)
+	}
+	access := upgrade.Site{Kubeconfig: kubetest.Merge(t, "team", "team", map[string]string{"team": editor})}
+	r = s.run(upgrade.Gate{Site: access, Service: serviceYAML(t, "3.6.3+v1.35", unreachableImage), Checks: []string{"service-path"}})
+	want(t, r, "unknown service-path")
+	wantText(t, text(r), "only some were judged", "in team alone")
+}

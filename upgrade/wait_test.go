@@ -1,0 +1,96 @@
+package upgrade_test
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/vks-airlock/vks-airlock/internal/testbed/kubetest"
+	"github.com/vks-airlock/vks-airlock/report"
+	"github.com/vks-airlock/vks-airlock/upgrade"
+)
+
+func (s site) interruptible(down *atomic.Bool) upgrade.Site {
+	return upgrade.Site{Kubeconfig: s.supervisor.Front(s.T, func(http.ResponseWriter, *http.Request) bool {
+		if down.Load() {
+			panic(http.ErrAbortHandler)
+		}
+		return false
+	})}
+}
+
+func TestWaitOutlastsErrorsAndRestarts(t *testing.T) {
+	s := newSite(t)
+	var down atomic.Bool
+	gate := upgrade.Gate{Postflight: true, Kubernetes: "1.35", Site: s.interruptible(&down), Checks: []string{"rollout"}}
+	s.supervisor.Patch(t, "Machine.cluster.x-k8s.io", "team/web-cp-0", "status: {phase: Failed}")
+	var seen []string
+	_, r, err := gate.Wait(t.Context(), upgrade.WaitOptions{Timeout: 10 * time.Minute, Progress: func(r *report.Report, err error) {
+		if down.Store(err == nil); err == nil {
+			seen = append(seen, r.Verdict())
+			return
+		}
+		seen = append(seen, "down")
+		s.cluster.Version = v135
+		s.add(s.cluster.YAML())
+	}})
+	if err != nil || !slices.Equal(seen, []string{"fail", "down"}) {
+		t.Fatalf("saw %q, and ended with %v", seen, err)
+	}
+	want(t, r)
+}
+
+func TestWaitReportsTheLastStateWhenTimeIsUp(t *testing.T) {
+	s := newSite(t)
+	var down atomic.Bool
+	gate := upgrade.Gate{Postflight: true, Kubernetes: "1.35", Site: s.interruptible(&down), Checks: []string{"rollout"}}
+	_, r, err := gate.Wait(t.Context(), upgrade.WaitOptions{Timeout: time.Second})
+	if err != nil {
+		t.Fatal(err)
+	}
+	want(t, r, "pending rollout")
+
+	_, r, err = gate.Wait(t.Context(), upgrade.WaitOptions{Timeout: 6 * time.Second, Progress: func(*report.Report, error) { down.Store(true) }})
+	want(t, r, "pending rollout")
+	if down.Load() && (err == nil || !strings.Contains(err.Error(), "the last look failed")) {
+		t.Errorf("an old state was passed off as current: %v", err)
+	}
+}
+
+func TestBaseline(t *testing.T) {
+	s := newSite(t)
+	const app = "App.kappctrl.k14s.io"
+	other := kubetest.Cluster{Namespace: "others", Name: "db"}
+	s.add(other.YAML() + other.Secret(t, s.workload.Kubeconfig))
+	for _, name := range []string{"stays", "mended", "breaks"} {
+		s.workload.With(t, kubetest.Package("shop", name, name+".example.com", "1.0.0", ""))
+	}
+	s.workload.Patch(t, app, "shop/stays", "status: {consecutiveReconcileFailures: 1}")
+	s.workload.Patch(t, app, "shop/mended", "status: {consecutiveReconcileFailures: 1}")
+	baseline, _ := s.collect(upgrade.Gate{Kubernetes: "1.35", Site: upgrade.Site{Namespace: "team"}})
+
+	// The baseline's target holds for its own clusters, unless the flag names another.
+	gate := upgrade.Gate{Postflight: true, Baseline: baseline, Checks: []string{"rollout"}}
+	r := s.run(gate)
+	want(t, r, "pending rollout")
+	wantText(t, text(r), "PENDING  rollout  team/web", "PASS  rollout  the cluster is at v1.34")
+	gate.Kubernetes = "1.34"
+	want(t, s.run(gate))
+
+	s.workload.Patch(t, app, "shop/stays", "status: {consecutiveReconcileFailures: 9}")
+	s.workload.Patch(t, app, "shop/mended", "status: {consecutiveReconcileFailures: 0}")
+	s.workload.Patch(t, app, "shop/breaks", "status: {consecutiveReconcileFailures: 1}")
+	gate.Checks, gate.Site.Namespace = []string{"pkgi"}, "team"
+	wantText(t, text(s.run(gate)), "shop/stays  (already there)", "shop/breaks  (new)", "Resolved since the baseline: pkgi  team/web/PackageInstall/shop/mended")
+
+	s.supervisor.Delete(t, "Secret", "team/web-kubeconfig")
+	if r := s.run(gate); len(r.Resolved) > 0 {
+		t.Errorf("faults in a cluster that could not be read count as resolved: %v", r.Resolved)
+	}
+
+	s.supervisor.Delete(t, "Cluster.cluster.x-k8s.io", "team/web")
+	want(t, s.run(upgrade.Gate{Postflight: true, Baseline: baseline, Checks: []string{"rollout"}}), "warn rollout")
+}
