@@ -10,6 +10,12 @@ test:
 	scripts/test-programs.sh
 	$(GO) test -timeout 40m $(TESTFLAGS) ./...
 
+# Runs the Harbor contract suite against the Harbor that HARBOR_URL, HARBOR_USERNAME and HARBOR_PASSWORD name.
+.PHONY: test-harbor
+test-harbor:
+	scripts/test-programs.sh
+	$(GO) test -count=1 -timeout 40m -run '^TestHarbor' $(TESTFLAGS) ./cmd/vks-airlock -real-harbor
+
 lint:
 	scripts/test-programs.sh golangci-lint
 	@unformatted=$$(git ls-files -co --exclude-standard '*.go' | xargs gofmt -l); [ -z "$$unformatted" ] || { echo "gofmt would change: $$unformatted"; exit 1; }

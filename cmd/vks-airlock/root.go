@@ -23,6 +23,7 @@ func (a *app) rootCommand() *cobra.Command {
 	// Mirroring.
 
 	// Harbor.
+	root.AddCommand(a.harborCommand())
 
 	// Upgrades.
 	root.AddCommand(a.upgradeCommand())

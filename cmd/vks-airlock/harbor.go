@@ -1,0 +1,90 @@
+package main
+
+import (
+	"context"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/vks-airlock/vks-airlock/harbor"
+	"github.com/vks-airlock/vks-airlock/internal/bytesize"
+	"github.com/vks-airlock/vks-airlock/internal/problem"
+	"github.com/vks-airlock/vks-airlock/internal/safetext"
+	"github.com/vks-airlock/vks-airlock/report"
+)
+
+func (a *app) harborCommand() *cobra.Command {
+	return commandGroup("harbor", "Check that a Harbor project will take a bundle, keep it and serve it", a.harborCheckCommand(), a.harborPrepareCommand())
+}
+
+func oneHarborProject(cmd *cobra.Command, args []string) error {
+	if len(args) != 1 {
+		return problem.Input("give one HOST/PROJECT, as in: %s harbor.corp/vks", cmd.CommandPath())
+	}
+	return nil
+}
+
+func (a *app) harborCheckCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "check HOST/PROJECT",
+		Short: "Find the Harbor settings that would refuse, delete or withhold a bundle",
+		Long: `Check a Harbor project without writing to it: the login, the project, push and pull permission, read-only
+mode, proxy cache, quota, immutable tags, tag retention, and the signature and vulnerability policies.
+
+With --for, the quota and the tag rules are judged against what mirroring that source would really write.
+A setting that the login may not read is unknown, and the finding names the permission to grant.`,
+		Example: `  vks-airlock harbor check harbor.corp/vks --for vks-3.6.3.tar
+  vks-airlock harbor check harbor.corp/vks --registry-username 'robot$vks+mirror' --registry-password-stdin < secret.txt`,
+		Args: oneHarborProject,
+	}
+	sources := cmd.Flags().StringArray("for", nil, "judge the project for mirroring `SOURCE`: a service YAML, an archive or a registry reference (repeatable)")
+	rf := addRegistryFlags(cmd)
+	return a.judging(cmd, report.Unreachable, func(ctx context.Context, args []string, _ report.Policy) (*report.Report, error) {
+		host, _, _ := strings.Cut(args[0], "/")
+		client, err := rf.client(a, host)
+		if err != nil {
+			return nil, err
+		}
+		if len(*sources) > 0 {
+			return nil, problem.Input("--for is not available in this build")
+		}
+		findings, err := harbor.Check(ctx, client, args[0], nil, harbor.Options{})
+		return &report.Report{Findings: findings}, err
+	})
+}
+
+func (a *app) harborPrepareCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "prepare HOST/PROJECT",
+		Short: "Create a Harbor project for VKS",
+		Long: `Create the project unless it exists. This needs an administrator, or a login that may create projects.
+
+It is safe to repeat: nothing in an existing project is changed. If that project is private despite --public,
+or has another quota, the result is a warning.`,
+		Example: `  vks-airlock harbor prepare harbor.corp/vks --public --quota 200GiB`,
+		Args:    oneHarborProject,
+	}
+	public := cmd.Flags().Bool("public", false, "let anyone pull from the new project without a login")
+	quota := cmd.Flags().String("quota", "", "limit the new project's storage to `SIZE`, such as 200GiB (default: Harbor's own)")
+	rf := addRegistryFlags(cmd)
+	return a.judging(cmd, report.Unfinished, func(ctx context.Context, args []string, policy report.Policy) (*report.Report, error) {
+		options := harbor.PrepareOptions{Public: *public}
+		if cmd.Flags().Changed("quota") {
+			var err error
+			if options.Quota, err = bytesize.Parse(*quota); err != nil {
+				return nil, problem.Input("--quota: %w", err)
+			}
+		}
+		host, _, _ := strings.Cut(args[0], "/")
+		client, err := rf.client(a, host)
+		if err != nil {
+			return nil, err
+		}
+		findings, err := harbor.Prepare(ctx, client, args[0], options)
+		r := &report.Report{Findings: findings}
+		if err == nil && policy.ExitCode(findings) == 0 {
+			r.Next = []string{safetext.Command("vks-airlock", "harbor", "check", args[0], "--for", "SOURCE")}
+		}
+		return r, err
+	})
+}

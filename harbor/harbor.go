@@ -1,0 +1,63 @@
+// Package harbor tells whether a Harbor project will take a bundle, keep it and serve it.
+// Only Prepare writes anything.
+package harbor
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/vks-airlock/vks-airlock/bundle"
+	"github.com/vks-airlock/vks-airlock/report"
+)
+
+// Push is what a copy needs to write to one repository.
+type Push struct {
+	// Repository is HOST/PROJECT/PATH.
+	Repository string
+	// Bundle is true for an imgpkg bundle, and false for a plain image.
+	Bundle bool
+	// Tags maps every tag that the delivery needs, present or not, to the digest of its manifest.
+	Tags map[string]string
+	// MovedTags exist already, and must be pointed at another manifest.
+	MovedTags []string
+	// Content holds the size of each blob and manifest that the repository lacks, by digest.
+	Content map[string]int64
+}
+
+// Options shape Check. The zero value reports what cannot be read as unknown.
+type Options struct {
+	// UnreadableWarns makes a setting that cannot be read a warning, so that a robot
+	// which may only push and pull is not stopped by it.
+	UnreadableWarns bool
+}
+
+// Detect reports whether the registry at host is a Harbor. It sends no credentials.
+func Detect(ctx context.Context, client *bundle.Client, host string) (bool, error) {
+	anonymous, err := dialAnonymously(ctx, client, host)
+	if err != nil {
+		return false, err
+	}
+	greeting, err := anonymous.Greet(ctx)
+	if err != nil {
+		return false, fmt.Errorf("reaching %s: %w", host, err)
+	}
+	return greeting.Harbor, nil
+}
+
+// Check judges the project, given as HOST/PROJECT, for the pushes, or with none for a typical VKS release.
+// If the login or the project fails, the checks that depend on it are left out.
+// An unreachable Harbor is a finding; the error is for bad input and cancellation.
+func Check(ctx context.Context, client *bundle.Client, project string, pushes []Push, options Options) ([]report.Finding, error) {
+	s, err := newSession(client, project, pushes, options)
+	if err != nil {
+		return nil, err
+	}
+	if s.logIn(ctx) && s.findProject(ctx) {
+		s.checkPermission()
+		s.checkWritable()
+		s.checkQuota(ctx)
+		s.checkTagRules(ctx)
+		s.checkPullPolicy()
+	}
+	return s.result(ctx)
+}

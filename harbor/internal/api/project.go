@@ -1,0 +1,131 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"github.com/goharbor/go-client/pkg/sdk/v2.0/client/artifact"
+	"github.com/goharbor/go-client/pkg/sdk/v2.0/client/project"
+	"github.com/goharbor/go-client/pkg/sdk/v2.0/client/repository"
+	"github.com/goharbor/go-client/pkg/sdk/v2.0/models"
+)
+
+// ErrHidden means that Harbor answered, but left out what was asked for. It does so in place of a 403.
+var ErrHidden = errors.New("left out of Harbor's answer to this login")
+
+// Project holds a project's settings.
+type Project struct {
+	Public, ProxyCache bool
+	// RequireCosign, RequireNotation and PreventVulnerable make Harbor refuse pulls.
+	RequireCosign, RequireNotation, PreventVulnerable bool
+	Severity                                          string
+	// RetentionID is empty when the project has no retention policy.
+	RetentionID string
+}
+
+// ProjectExists answers for any login, whatever its permissions.
+func (c *Client) ProjectExists(ctx context.Context, name string) (bool, error) {
+	_, err := project.New(c.runtime, nil, nil).HeadProject(ctx, &project.HeadProjectParams{ProjectName: name})
+	if Status(err) == http.StatusNotFound {
+		return false, nil
+	}
+	return err == nil, plain(err)
+}
+
+// Project finds the project in the list, which a robot may read even where it may not read the project itself.
+func (c *Client) Project(ctx context.Context, name string) (Project, error) {
+	similar, err := allPages(func(page, size *int64) ([]*models.Project, string, error) {
+		answer, err := project.New(c.runtime, nil, nil).ListProjects(ctx, &project.ListProjectsParams{Name: &name, Page: page, PageSize: size})
+		if err != nil {
+			return nil, "", err
+		}
+		return answer.Payload, answer.Link, nil
+	})
+	if err != nil {
+		return Project{}, err
+	}
+	for _, found := range similar {
+		if settings := found.Metadata; found.Name == name && settings != nil {
+			return Project{
+				Public:            isOn(settings.Public),
+				ProxyCache:        found.RegistryID != 0,
+				RequireCosign:     isOn(text(settings.EnableContentTrustCosign)),
+				RequireNotation:   isOn(text(settings.EnableContentTrust)),
+				PreventVulnerable: isOn(text(settings.PreventVul)),
+				Severity:          text(settings.Severity),
+				RetentionID:       text(settings.RetentionID),
+			}, nil
+		}
+	}
+	return Project{}, ErrHidden
+}
+
+func isOn(setting string) bool { return strings.EqualFold(setting, "true") || setting == "1" }
+
+// CreateProject makes a project. A limit of 0 takes Harbor's default quota.
+func (c *Client) CreateProject(ctx context.Context, name string, public bool, limit int64) error {
+	request := &models.ProjectReq{ProjectName: name, Metadata: &models.ProjectMetadata{Public: strconv.FormatBool(public)}}
+	if limit != 0 {
+		request.StorageLimit = &limit
+	}
+	_, err := project.New(c.runtime, nil, nil).CreateProject(ctx, &project.CreateProjectParams{Project: request})
+	return plain(err)
+}
+
+// Quota is a project's storage in bytes. A negative Limit is no limit.
+type Quota struct{ Limit, Used int64 }
+
+// Quota reads the project's summary.
+func (c *Client) Quota(ctx context.Context, name string) (Quota, error) {
+	answer, err := project.New(c.runtime, nil, nil).GetProjectSummary(ctx,
+		&project.GetProjectSummaryParams{ProjectNameOrID: name, XIsResourceName: new(true)})
+	if err != nil {
+		return Quota{}, plain(err)
+	}
+	if quota := answer.Payload.Quota; quota != nil {
+		if limit, ok := quota.Hard["storage"]; ok {
+			return Quota{Limit: limit, Used: quota.Used["storage"]}, nil
+		}
+	}
+	return Quota{}, ErrHidden
+}
+
+// Repositories returns the project's repositories, each as PROJECT/PATH.
+func (c *Client) Repositories(ctx context.Context, name string) ([]string, error) {
+	found, err := allPages(func(page, size *int64) ([]*models.Repository, string, error) {
+		answer, err := repository.New(c.runtime, nil, nil).ListRepositories(ctx,
+			&repository.ListRepositoriesParams{ProjectName: name, Page: page, PageSize: size})
+		if err != nil {
+			return nil, "", err
+		}
+		return answer.Payload, answer.Link, nil
+	})
+	names := make([]string, len(found))
+	for i, r := range found {
+		names[i] = r.Name
+	}
+	return names, err
+}
+
+// Accessories returns what Harbor has linked to an artifact: the type of each, by its digest.
+func (c *Client) Accessories(ctx context.Context, projectName, path, digest string) (map[string]string, error) {
+	found, err := allPages(func(page, size *int64) ([]*models.Accessory, string, error) {
+		// Harbor wants the slashes of a path encoded twice, and the generated client encodes once.
+		answer, err := artifact.New(c.runtime, nil, nil).ListAccessories(ctx, &artifact.ListAccessoriesParams{
+			ProjectName: projectName, RepositoryName: url.PathEscape(path), Reference: digest, Page: page, PageSize: size,
+		})
+		if err != nil {
+			return nil, "", err
+		}
+		return answer.Payload, answer.Link, nil
+	})
+	types := map[string]string{}
+	for _, accessory := range found {
+		types[accessory.Digest] = accessory.Type
+	}
+	return types, err
+}

@@ -1,0 +1,133 @@
+package harbor
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/vks-airlock/vks-airlock/harbor/internal/api"
+	"github.com/vks-airlock/vks-airlock/internal/bytesize"
+	"github.com/vks-airlock/vks-airlock/internal/oci"
+	"github.com/vks-airlock/vks-airlock/report"
+)
+
+const (
+	quotaPage = "Administration > Project Quotas"
+	// parallelReads bounds the requests in flight to one Harbor.
+	parallelReads = 8
+)
+
+func (s *session) quotaSetting() setting {
+	return setting{check: checkQuota, name: "the project's storage quota", where: s.page("Summary"), permission: "project:read and quota:read"}
+}
+
+func (s *session) checkQuota(ctx context.Context) {
+	quota, err := s.api.Quota(ctx, s.project)
+	if err != nil {
+		s.unreadable(s.quotaSetting(), err)
+		return
+	}
+	// Harbor charges a digest once to a project, however many repositories hold it.
+	content := map[string]int64{}
+	for _, push := range s.pushes {
+		maps.Copy(content, push.Content)
+	}
+	var needed int64
+	for _, size := range content {
+		needed += size
+	}
+	free := max(quota.Limit-quota.Used, 0)
+	switch {
+	case quota.Limit < 0:
+		s.pass(checkQuota, "The project has no storage limit.")
+	case len(s.pushes) == 0 && free > 0:
+		s.pass(checkQuota, "%s of the quota of %s is free. Give --for SOURCE to compare that with a release.", bytesize.Format(free), bytesize.Format(quota.Limit))
+	case len(s.pushes) == 0:
+		s.overQuota(quota, "The project's storage quota is used up, so Harbor refuses every new layer.", "")
+	default:
+		s.compareQuota(ctx, quota, content, needed)
+	}
+}
+
+func (s *session) compareQuota(ctx context.Context, quota api.Quota, content map[string]int64, needed int64) {
+	free := max(quota.Limit-quota.Used, 0)
+	var uncounted []string
+	// Asking every repository for every layer is slow, so it is done only where it can change the verdict.
+	if needed > free && needed <= quota.Limit {
+		shared, err := s.heldElsewhere(ctx, content, needed-free, free)
+		needed -= shared
+		if err != nil {
+			uncounted = []string{fmt.Sprintf("Layers that the project's other repositories hold would not be charged again, but could not be counted (it needs repository:list): %v", err)}
+		}
+	}
+	if needed <= free {
+		s.pass(checkQuota, "The copy adds at most %s, and %s of the quota of %s is free.", bytesize.Format(needed), bytesize.Format(free), bytesize.Format(quota.Limit))
+		return
+	}
+	s.overQuota(quota,
+		fmt.Sprintf("The copy adds up to %s, but only %s of the project's storage quota is free. Harbor would stop it half-way and keep charging for what had arrived.",
+			bytesize.Format(needed), bytesize.Format(free)),
+		fmt.Sprintf(" to %d bytes (%s) or more", quota.Used+needed, bytesize.Format(quota.Used+needed)), uncounted...)
+}
+
+func (s *session) overQuota(quota api.Quota, message, target string, evidence ...string) {
+	s.add(report.Finding{
+		Check: checkQuota, Status: report.Fail, Message: message,
+		Evidence: append([]string{fmt.Sprintf("%d of %d bytes are used", quota.Used, quota.Limit)}, evidence...),
+		Remedy:   fmt.Sprintf("Have an administrator raise the quota%s under %s, or delete artifacts and run garbage collection.", target, quotaPage),
+	})
+}
+
+// heldElsewhere adds up the content that some repository of the project holds already, largest first.
+// It stops once it has found enough, or once more than the free space is known to be new.
+func (s *session) heldElsewhere(ctx context.Context, content map[string]int64, enough, free int64) (int64, error) {
+	repositories, err := s.api.Repositories(ctx, s.project)
+	if err != nil {
+		return 0, err
+	}
+	var held, fresh int64
+	for _, digest := range slices.SortedFunc(maps.Keys(content), func(a, b string) int {
+		return cmp.Or(cmp.Compare(content[b], content[a]), cmp.Compare(a, b))
+	}) {
+		found, err := s.anyHolds(ctx, repositories, oci.Descriptor{Digest: digest, Size: content[digest]})
+		if err != nil {
+			return held, err
+		}
+		if found {
+			held += content[digest]
+		} else {
+			fresh += content[digest]
+		}
+		if held >= enough || fresh > free {
+			break
+		}
+	}
+	return held, nil
+}
+
+func (s *session) anyHolds(ctx context.Context, repositories []string, content oci.Descriptor) (bool, error) {
+	var found atomic.Bool
+	var group errgroup.Group
+	group.SetLimit(parallelReads)
+	for _, repository := range repositories {
+		group.Go(func() error {
+			if found.Load() {
+				return nil
+			}
+			held, err := s.holds(ctx, repository, content)
+			if held {
+				found.Store(true)
+			}
+			return err
+		})
+	}
+	if err := group.Wait(); !found.Load() {
+		return false, err
+	}
+	return true, nil
+}

@@ -1,0 +1,148 @@
+package harbor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"regexp"
+	"strings"
+
+	"github.com/vks-airlock/vks-airlock/bundle"
+	"github.com/vks-airlock/vks-airlock/harbor/internal/api"
+	"github.com/vks-airlock/vks-airlock/internal/problem"
+	"github.com/vks-airlock/vks-airlock/internal/registry"
+	"github.com/vks-airlock/vks-airlock/report"
+)
+
+const (
+	checkLogin      = "harbor-login"
+	checkProject    = "harbor-project"
+	checkPermission = "harbor-permission"
+	checkWritable   = "harbor-writable"
+	checkQuota      = "harbor-quota"
+	checkImmutable  = "harbor-immutable"
+	checkRetention  = "harbor-retention"
+	checkPullPolicy = "harbor-pull-policy"
+	checkAccessory  = "harbor-accessory"
+)
+
+// reading is a setting, or the reason why it could not be read.
+type reading[T any] struct {
+	value T
+	err   error
+}
+
+func read[T any](value T, err error) reading[T] { return reading[T]{value, err} }
+
+// session is one visit to a project: what has been read from it, and the findings so far.
+type session struct {
+	client        *bundle.Client
+	host, project string
+	// repository is PROJECT/PATH of a repository that the visit is about. It selects the credentials.
+	repository string
+	pushes     []Push
+	options    Options
+
+	api      *api.Client
+	system   reading[api.System]
+	actions  reading[[]string]
+	settings reading[api.Project]
+	findings []report.Finding
+}
+
+var projectName = regexp.MustCompile(`^[a-z0-9]+([._-][a-z0-9]+)*$`)
+
+// newSession reads HOST/PROJECT, which a path inside the project may follow.
+func newSession(client *bundle.Client, target string, pushes []Push, options Options) (*session, error) {
+	if _, bare, found := strings.Cut(target, "://"); found && !strings.Contains(bare, "@") {
+		return nil, problem.Input("%q: give HOST/PROJECT without a scheme, as in %q", target, bare)
+	}
+	parsed, err := registry.ParseRepository(strings.TrimRight(target, "/"))
+	if err != nil {
+		return nil, problem.WithNext(err, "write it as HOST/PROJECT, such as harbor.corp/vks")
+	}
+	host, repository := parsed.RegistryStr(), parsed.RepositoryStr()
+	project, path, _ := strings.Cut(repository, "/")
+	if !projectName.MatchString(project) {
+		return nil, problem.Input("%q is not a Harbor project name: use lower-case letters and digits, with single dots, dashes or underscores between them", project)
+	}
+	s := &session{client: client, host: host, project: project, repository: repository, pushes: pushes, options: options}
+	for _, push := range pushes {
+		if !strings.HasPrefix(push.Repository+"/", s.object()+"/") {
+			return nil, problem.Input("%s is not in the project %s", push.Repository, s.object())
+		}
+		if s.path(push) == "" {
+			return nil, problem.Input("%s names a project, and Harbor needs a repository inside it: write it like %[1]s/vks", push.Repository)
+		}
+	}
+	switch {
+	case len(pushes) > 0:
+		s.repository = project + "/" + s.path(pushes[0])
+	case path == "":
+		s.repository += "/" + typicalPath
+	}
+	return s, nil
+}
+
+func (s *session) object() string { return s.host + "/" + s.project }
+
+// path is the push's repository as Harbor's rules see it: without host and project.
+func (s *session) path(push Push) string {
+	return strings.TrimPrefix(strings.TrimPrefix(push.Repository, s.object()), "/")
+}
+
+// page says where one of the project's pages is in Harbor's UI.
+func (s *session) page(tabs string) string { return "Projects > " + s.project + " > " + tabs }
+
+func (s *session) add(f report.Finding) {
+	if f.Object == "" {
+		f.Object = s.object()
+	}
+	if f.Status == report.Unknown && s.options.UnreadableWarns {
+		f.Status = report.Warn
+	}
+	s.findings = append(s.findings, f)
+}
+
+func (s *session) pass(check, format string, args ...any) {
+	s.add(report.Finding{Check: check, Status: report.Pass, Message: fmt.Sprintf(format, args...)})
+}
+
+func (s *session) result(ctx context.Context) ([]report.Finding, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	return s.findings, nil
+}
+
+// setting names something to read, for the finding that says it could not be read.
+type setting struct {
+	check, name string
+	// where is its place in Harbor's UI; permission is what a robot needs to read it.
+	where, permission string
+}
+
+func (s *session) unreadable(what setting, err error) {
+	f := report.Finding{
+		Check: what.check, Status: report.Unknown,
+		Message:  fmt.Sprintf("Could not read %s.", what.name),
+		Evidence: []string{err.Error()},
+		Remedy:   "Run this again, or look in Harbor under " + what.where + ".",
+	}
+	if refused(err) && what.permission != "" {
+		f.Message = fmt.Sprintf("This login may not read %s: that needs %s.", what.name, what.permission)
+		f.Remedy = fmt.Sprintf("Grant %s under %s, or look under %s.", what.permission, s.accountsPage(), what.where)
+		if s.system.value.Version.Before(2, 10) {
+			f.Remedy = fmt.Sprintf("Before 2.10, Harbor cannot grant a robot most read permissions. Log in as a project administrator, or look under %s.", what.where)
+		}
+	}
+	s.add(f)
+}
+
+func refused(err error) bool {
+	status := api.Status(err)
+	return status == http.StatusForbidden || status == http.StatusUnauthorized || errors.Is(err, api.ErrHidden)
+}
+
+func (s *session) accountsPage() string { return s.page("Robot Accounts (for a user: Members)") }

@@ -1,0 +1,202 @@
+package harbor
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/vks-airlock/vks-airlock/harbor/internal/rules"
+	"github.com/vks-airlock/vks-airlock/report"
+)
+
+// A check with no source judges a release like VKS 3.6.3, which refers to 39 images.
+const (
+	typicalPath   = "vsphere-kubernetes-service"
+	typicalImages = 39
+)
+
+func (s *session) checkTagRules(ctx context.Context) {
+	locked := read(s.api.Immutability(ctx, s.project))
+	s.checkImmutable(locked)
+	s.checkRetention(ctx, locked)
+}
+
+// checkImmutable looks only at tags that must move: Harbor takes new tags under any rule,
+// and a copy leaves alone those that are right.
+func (s *session) checkImmutable(locked reading[rules.Immutability]) {
+	what := setting{check: checkImmutable, name: "the tag immutability rules", where: s.page("Policy > Tag Immutability"), permission: "immutable-tag:list"}
+	if locked.err != nil {
+		s.unreadable(what, locked.err)
+		return
+	}
+	before := len(s.findings)
+	for _, push := range s.pushes {
+		for _, tag := range slices.Sorted(slices.Values(push.MovedTags)) {
+			rule, err := locked.value.Locking(s.path(push), tag)
+			if err != nil {
+				s.unreadable(what, err)
+				return
+			}
+			if rule != nil {
+				s.add(report.Finding{
+					Check: checkImmutable, Status: report.Fail, Object: push.Repository + ":" + tag,
+					Message:  "The tag exists with other content and is immutable, so Harbor would refuse to replace it.",
+					Evidence: []string{"rule: " + rule.String()},
+					Remedy:   "Disable the rule for this copy under " + what.where + ", or copy to another repository.",
+				})
+			}
+		}
+	}
+	switch {
+	case len(s.findings) > before:
+	case len(locked.value) == 0:
+		s.pass(checkImmutable, "No tag immutability rule is in force.")
+	case len(s.pushes) == 0:
+		s.pass(checkImmutable, "Tag immutability rules are in force, but allow new tags. Give --for SOURCE to find tags that would have to change.")
+	default:
+		s.pass(checkImmutable, "Tag immutability rules are in force, but the copy replaces no tag that they cover.")
+	}
+}
+
+// checkRetention exists because Harbor cannot read a bundle's list of images. To its retention rules each image
+// is one more artifact with a tag like sha256-….imgpkg, which "the latest 10" or "tags matching 3.*" deletes.
+func (s *session) checkRetention(ctx context.Context, locked reading[rules.Immutability]) {
+	what := setting{check: checkRetention, name: "the tag retention rules", where: s.page("Policy > Tag Retention"), permission: "tag-retention:read"}
+	if s.settings.err != nil {
+		s.projectUnreadable(checkRetention, what.name, what.where)
+		return
+	}
+	var policy reading[rules.Retention]
+	if id := s.settings.value.RetentionID; id != "" {
+		policy = read(s.api.Retention(ctx, id))
+	}
+	if policy.err != nil {
+		s.unreadable(what, policy.err)
+		return
+	}
+	if len(policy.value.Rules) == 0 {
+		s.pass(checkRetention, "No tag retention rule is in force.")
+		return
+	}
+	findings, err := s.judgeRetention(policy.value, locked.value)
+	if err != nil {
+		s.unreadable(what, err)
+		return
+	}
+	for _, f := range findings {
+		f.Evidence = append(f.Evidence, schedule(policy.value))
+		if locked.err != nil {
+			f.Evidence = append(f.Evidence, "An immutable tag would keep its image, but those rules could not be read.")
+		}
+		f.Check, f.Remedy = checkRetention, "Under "+what.where+", add a rule for these repositories: retain always, tags matching **."
+		s.add(f)
+	}
+	if len(findings) == 0 {
+		s.pass(checkRetention, "The tag retention rules delete none of the bundle's images.")
+	}
+}
+
+func (s *session) judgeRetention(policy rules.Retention, locked rules.Immutability) ([]report.Finding, error) {
+	if len(s.pushes) == 0 {
+		return judgeTypicalRetention(policy, locked)
+	}
+	// Several bundles may share a repository, and then compete for the same places.
+	tags := map[string]map[string]string{}
+	for _, push := range s.pushes {
+		if tags[s.path(push)] == nil {
+			tags[s.path(push)] = map[string]string{}
+		}
+		maps.Copy(tags[s.path(push)], push.Tags)
+	}
+	var findings []report.Finding
+	for _, path := range slices.Sorted(maps.Keys(tags)) {
+		all := artifacts(tags[path])
+		outlook, err := policy.Foresee(path, all, locked)
+		if err != nil {
+			return nil, err
+		}
+		if f, harmed := retentionFinding(outlook, fmt.Sprintf("the %d artifacts that the copy needs", len(all))); harmed {
+			f.Object = s.object() + "/" + path
+			findings = append(findings, f)
+		}
+	}
+	return findings, nil
+}
+
+// judgeTypicalRetention knows no repository name, so a rule for only some repositories can be no more than a warning.
+func judgeTypicalRetention(policy rules.Retention, locked rules.Immutability) ([]report.Finding, error) {
+	typical := make([][]string, typicalImages)
+	for i := range typical {
+		typical[i] = []string{fmt.Sprintf("sha256-%064x.imgpkg", i)}
+	}
+	narrow := func(scope rules.Scope) bool { return !scope.Everywhere() }
+	general := rules.Retention{Rules: slices.DeleteFunc(slices.Clone(policy.Rules), func(r rules.Retain) bool { return narrow(r.Scope) })}
+	generalLocks := slices.DeleteFunc(slices.Clone(locked), narrow)
+	outlook, err := general.Foresee(typicalPath, typical, generalLocks)
+	if err != nil {
+		return nil, err
+	}
+	f, harmed := retentionFinding(outlook, fmt.Sprintf("a typical VKS release's %d images", typicalImages))
+	switch certain := len(general.Rules) == len(policy.Rules) && len(generalLocks) == len(locked); {
+	case certain && harmed:
+		return []report.Finding{f}, nil
+	case !harmed && len(general.Rules) > 0:
+		return nil, nil // What a general rule keeps, no other rule deletes.
+	}
+	harmless := !harmed
+	for _, rule := range policy.Rules {
+		rule.Repositories = nil
+		alone, err := rules.Retention{Rules: []rules.Retain{rule}}.Foresee(typicalPath, typical, generalLocks)
+		if err != nil {
+			return nil, err
+		}
+		harmless = harmless && alone.Doomed+alone.Expiring == 0
+	}
+	if harmless {
+		return nil, nil
+	}
+	return []report.Finding{{
+		Status: report.Warn, Evidence: describe(policy.Rules),
+		Message: "Tag retention would delete a bundle's images in some repositories. Give --for SOURCE to find out whether yours is one of them.",
+	}}, nil
+}
+
+func retentionFinding(outlook rules.Outlook, ofWhat string) (f report.Finding, harmed bool) {
+	const harm = "Harbor does not know that a bundle needs its images, so pods would then fail to pull them."
+	f.Evidence = describe(outlook.Rules)
+	switch {
+	case outlook.Doomed > 0:
+		f.Status, f.Message = report.Fail, fmt.Sprintf("The next run of tag retention would delete at least %d of %s. %s", outlook.Doomed, ofWhat, harm)
+	case outlook.Expiring > 0:
+		f.Status, f.Message = report.Warn, fmt.Sprintf("Tag retention would delete %d of %s once they are old enough or newer ones arrive. %s", outlook.Expiring, ofWhat, harm)
+	}
+	return f, f.Status != ""
+}
+
+// artifacts groups tags by their manifest. It leaves out signatures, which stay as long as what they sign.
+func artifacts(tags map[string]string) [][]string {
+	byDigest := map[string][]string{}
+	for tag, digest := range tags {
+		byDigest[digest] = append(byDigest[digest], tag)
+	}
+	return slices.DeleteFunc(slices.Collect(maps.Values(byDigest)), func(tags []string) bool {
+		return slices.ContainsFunc(tags, func(tag string) bool { return strings.HasPrefix(tag, "sha256-") && strings.HasSuffix(tag, ".sig") })
+	})
+}
+
+func describe(retain []rules.Retain) []string {
+	lines := make([]string, len(retain))
+	for i, rule := range retain {
+		lines[i] = "rule: " + rule.String()
+	}
+	return lines
+}
+
+func schedule(policy rules.Retention) string {
+	if policy.Schedule == "" {
+		return `schedule: none; it runs when someone presses "Run Now"`
+	}
+	return "schedule: " + policy.Schedule
+}
