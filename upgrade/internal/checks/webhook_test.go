@@ -1,0 +1,185 @@
+package checks_test
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/vks-airlock/vks-airlock/internal/testbed"
+	"github.com/vks-airlock/vks-airlock/internal/testbed/kubetest"
+	"github.com/vks-airlock/vks-airlock/report"
+	"github.com/vks-airlock/vks-airlock/upgrade"
+)
+
+const (
+	mutatingKind   = "MutatingWebhookConfiguration.admissionregistration.k8s.io"
+	deploymentKind = "Deployment.apps"
+	gatekeeperKey  = "gatekeeper-system/gatekeeper-controller-manager"
+)
+
+// inside puts the documents into the workload cluster until the test ends.
+func inside(documents string) func(site) {
+	return func(s site) {
+		// A webhook outlives its configuration by a moment, in which it would refuse these objects or the next test's.
+		s.Cleanup(func() {
+			kubetest.Eventually(s.T, "the webhooks to go", func() bool { return s.workload.NamespaceRefusal(s.T, "any") == "" })
+		})
+		s.workload.With(s.T, documents)
+	}
+}
+
+func together(changes ...func(site)) func(site) {
+	return func(s site) {
+		for _, change := range changes {
+			change(s)
+		}
+	}
+}
+
+func patchInside(kind, key, patch string) func(site) {
+	return func(s site) { s.workload.Patch(s.T, kind, key, patch) }
+}
+
+func labelNamespace(name, key, value string) func(site) {
+	return func(s site) {
+		s.workload.Apply(s.T, "{apiVersion: v1, kind: Namespace, metadata: {name: "+name+", labels: {"+key+": "+value+"}}}")
+		s.Cleanup(func() { s.workload.Patch(s.T, "Namespace", name, "metadata: {labels: {"+key+": null}}") })
+	}
+}
+
+func unreachable(s site) { s.supervisor.Delete(s.T, "Secret", "team/web-kubeconfig") }
+
+// gatekeeperWith is Gatekeeper with one piece of its YAML replaced.
+func gatekeeperWith(old, replacement string) string {
+	return strings.ReplaceAll(kubetest.Gatekeeper(), old, replacement)
+}
+
+func TestGatekeeperBeforeTheUpgrade(t *testing.T) {
+	runScenarios(t, "gatekeeper", []scenario{
+		{name: "not installed", want: report.Pass},
+		{name: "the article", want: report.Fail, says: []string{"check-ignore-label.gatekeeper.sh", "create namespaces tkg-system", "upgrade fix gatekeeper --cluster team/web", "323447"},
+			change: together(inside(kubetest.Gatekeeper()), func(s site) {
+				kubetest.Eventually(s.T, "the article's error", func() bool {
+					return strings.Contains(s.workload.NamespaceRefusal(s.T, "tkg-system"), `failed calling webhook "check-ignore-label.gatekeeper.sh"`)
+				})
+			})},
+		{name: "the ignore label does not help", change: together(labelNamespace("tkg-system", "admission.gatekeeper.sh/ignore", "always"), inside(kubetest.Gatekeeper())), want: report.Fail},
+		{name: "failing open", change: inside(gatekeeperWith("failurePolicy: Fail", "failurePolicy: Ignore")), want: report.Pass},
+		{name: "system namespaces exempt", change: inside(gatekeeperWith("[gatekeeper-system]", "[tkg-system, vmware-system-antrea, flow-aggregator]")), want: report.Pass},
+		{name: "only some exempt", change: inside(gatekeeperWith("[gatekeeper-system]", "[tkg-system]")), want: report.Fail, says: []string{"vmware-system-antrea"}},
+		{name: "only VKS is upgraded", change: inside(kubetest.Gatekeeper()), service: "3.6.3+v1.35", want: report.Warn},
+		{name: "unreachable", change: unreachable, want: report.Unknown},
+	})
+}
+
+func TestWebhookBeforeTheUpgrade(t *testing.T) {
+	backend := kubetest.Backend("mesh", "hooks", "mesh", 2)
+	hook := func(fields string) func(site) {
+		return inside(backend + kubetest.Webhooks("Mutating", "mesh", "mesh/hooks", "hook.example.com, "+fields))
+	}
+	pods := kubetest.Rules("pods")
+	optIn := "namespaceSelector: {matchLabels: {inject: enabled}}, " + pods
+	agent := strings.NewReplacer("kind: Deployment", "kind: DaemonSet", "  replicas: 1\n", "", "status:", "#").Replace(kubetest.Deployment("kube-system", "calico-node", 1))
+	runScenarios(t, "webhook", []scenario{
+		{name: "Gatekeeper is the other check's", change: inside(kubetest.Gatekeeper()), want: report.Pass},
+		{name: "pods, with no failurePolicy", change: hook(pods), want: report.Fail, says: []string{"antrea-agent in kube-system", "387563"}},
+		{name: "kube-system alone is exempt", want: report.Fail, says: []string{"in tkg-system"},
+			change: hook("namespaceSelector: {matchExpressions: [{key: kubernetes.io/metadata.name, operator: NotIn, values: [kube-system]}]}, " + pods)},
+		{name: "nodes, whatever the namespaceSelector", change: hook("namespaceSelector: {matchLabels: {a: b}}, " + kubetest.Rules("nodes")), want: report.Fail},
+		{name: "its own kinds", change: hook(kubetest.Rules("certificates", "ingresses")), want: report.Pass},
+		{name: "opt-in", change: hook(optIn), want: report.Pass},
+		{name: "a system namespace has opted in", change: together(labelNamespace("kube-system", "inject", "enabled"), hook(optIn)), want: report.Fail},
+		{name: "pods of another label", change: hook("objectSelector: {matchLabels: {app: calico-node}}, " + pods), want: report.Pass},
+		{name: "the live CNI's pods", change: together(inside(agent), hook("objectSelector: {matchLabels: {app: calico-node}}, "+pods)), want: report.Fail},
+		{name: "a matchCondition decides", change: hook("matchConditions: [{name: mine, expression: 'false'}], " + pods), want: report.Warn, says: []string{"matchCondition mine"}},
+		{name: "a matchCondition does not decide", change: hook("matchConditions: [{name: mine, expression: 'true'}], " + kubetest.Rules("ingresses")), want: report.Pass},
+		{name: "a URL", change: hook("clientConfig: {url: 'https://127.0.0.1:1/token'}, " + pods), want: report.Warn, says: []string{"backend: https://127.0.0.1:1]"}},
+		{name: "on the host's network", want: report.Warn,
+			change: inside(strings.Replace(backend, "spec: {containers", "spec: {hostNetwork: true, containers", 1) + kubetest.Webhooks("Mutating", "mesh", "mesh/hooks", "hook.example.com, "+pods))},
+	})
+}
+
+func TestUpstreamWebhooks(t *testing.T) {
+	dir, ok := testbed.Shared(t, "kubernetes")
+	if !ok {
+		return
+	}
+	upstream := func(files ...string) func(site) {
+		var documents string
+		for _, file := range files {
+			data, err := os.ReadFile(dir + "/" + file + ".yaml")
+			if err != nil {
+				t.Fatal(err)
+			}
+			documents += "\n---\n" + string(data)
+		}
+		return inside(documents)
+	}
+	runScenarios(t, "gatekeeper", []scenario{
+		{name: "3.13", change: upstream("webhooks/gatekeeper-v3.13.0"), want: report.Fail},
+		{name: "3.23", change: upstream("installs/gatekeeper-v3.23.0-workloads", "webhooks/gatekeeper-v3.23.0"), want: report.Fail},
+		{name: "3.23 afterwards", postflight: true, want: report.Pass, change: together(
+			upstream("installs/gatekeeper-v3.23.0-workloads", "webhooks/gatekeeper-v3.23.0"), patchInside(deploymentKind, gatekeeperKey, "status: {replicas: 3, readyReplicas: 3}"))},
+	})
+	scenarios := []scenario{{name: "linkerd-ha", change: upstream("webhooks/linkerd-ha"), want: report.Fail, says: []string{"in tkg-system"}}}
+	for _, harmless := range []string{"antrea", "cert-manager", "ingress-nginx", "istio-injector", "linkerd-default"} {
+		scenarios = append(scenarios, scenario{name: harmless, change: upstream("webhooks/" + harmless), want: report.Pass})
+	}
+	runScenarios(t, "webhook", scenarios)
+}
+
+func TestGatekeeperAfterTheUpgrade(t *testing.T) {
+	installed := inside(kubetest.Gatekeeper())
+	scenarios := []scenario{
+		{name: "never installed", want: report.Pass},
+		{name: "restored and healthy", change: installed, want: report.Pass},
+		{name: "dead", change: together(installed, patchInside(deploymentKind, gatekeeperKey, "status: {readyReplicas: 0}")), want: report.Fail, says: []string{"has no backend"}},
+		{name: "scaled to zero", change: together(installed, patchInside(deploymentKind, gatekeeperKey, "spec: {replicas: 0}")), want: report.Fail, says: []string{"scaled to zero"}},
+		{name: "its operator is scaled to zero", want: report.Fail, says: []string{"vmware-system-tmc"},
+			change: together(inside(kubetest.Deployment("vmware-system-tmc", "gatekeeper-operator-manager", 0)), installed)},
+		{name: "without its webhooks", want: report.Fail, says: []string{"without its validating webhook configuration"},
+			change: inside(kubetest.Deployment("gatekeeper-system", "gatekeeper-controller-manager", 3))},
+		{name: "during a rollout", change: together(installed, func(s site) { s.request(v135) }), want: report.Warn},
+		{name: "blocking a rollout", want: report.Fail, says: []string{"is blocking the rollout"}, change: together(installed, func(s site) {
+			s.request(v135)
+			s.patch(appKind, "team/web-kapp-controller", `status: {usefulErrorMessage: 'Internal error occurred: failed calling webhook "check-ignore-label.gatekeeper.sh": i/o timeout'}`)
+		})},
+		{name: "unreachable", change: unreachable, want: report.Unknown},
+	}
+	for i := range scenarios {
+		scenarios[i].postflight = true
+	}
+	runScenarios(t, "gatekeeper", scenarios)
+}
+
+func TestWebhooksAgainstTheBaseline(t *testing.T) {
+	replace := func(documents string) func(site) { return func(s site) { s.workload.Apply(s.T, documents) } }
+	mesh := func(policy string) string {
+		return kubetest.Webhooks("Mutating", "mesh", "mesh/hooks", "hook.example.com, failurePolicy: "+policy+", "+kubetest.Rules("pods"))
+	}
+	for says, change := range map[string]func(site){
+		"":                               func(site) {},
+		"from Fail to Ignore":            replace(gatekeeperWith("failurePolicy: Fail", "failurePolicy: Ignore")),
+		"namespaceSelector now also":     replace(gatekeeperWith("[gatekeeper-system]", "[gatekeeper-system, tkg-system]")),
+		"the webhook is gone":            func(s site) { s.workload.Delete(s.T, mutatingKind, kubetest.GatekeeperMutating) },
+		"from 3 to 1":                    patchInside(deploymentKind, gatekeeperKey, "spec: {replicas: 1}"),
+		"mesh/hook.example.com Cluster:": replace(mesh("Ignore")),
+	} {
+		t.Run(says, func(t *testing.T) {
+			s := newSite(t)
+			inside(kubetest.Backend("mesh", "hooks", "mesh", 1) + kubetest.Gatekeeper() + mesh("Fail"))(s)
+			gate := upgrade.Gate{Site: upgrade.Site{Kubeconfig: s.supervisor.Kubeconfig}, Checks: []string{"gatekeeper", "webhook"}}
+			var err error
+			if gate.Baseline, err = gate.Collect(t.Context()); err != nil {
+				t.Fatal(err)
+			}
+			change(s)
+			gate.Postflight = true
+			if says == "" {
+				want(t, s.judge(gate), report.Pass)
+			} else {
+				want(t, s.judge(gate), report.Fail, says)
+			}
+		})
+	}
+}
