@@ -79,10 +79,8 @@ func (h Hook) IsGatekeepers() bool { return strings.HasSuffix(h.Name, ".gatekeep
 //
 // The match policy plays no part: it only adds a resource's other served versions, and all that a node needs is served as v1 alone.
 func (h Hook) Matches(r Request) bool {
-	if r.InNamespace() != "" && !Selects(h.NamespaceSelector, r.NamespaceLabels) {
-		return false
-	}
-	return Selects(h.ObjectSelector, r.Labels) && slices.ContainsFunc(h.Rules, func(rule Rule) bool { return rule.matches(r) })
+	return slices.ContainsFunc(h.Rules, func(rule Rule) bool { return rule.matches(r) }) &&
+		(r.InNamespace() == "" || Selects(h.NamespaceSelector, r.NamespaceLabels)) && Selects(h.ObjectSelector, r.Labels)
 }
 
 // Intercepted returns the requests that the hook matches.

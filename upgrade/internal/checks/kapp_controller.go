@@ -210,7 +210,8 @@ func KappReconciled(install *snapshot.PackageInstall, app *snapshot.App) bool {
 		return false
 	}
 	resync := app != nil && app.Status.ConsecutiveReconcileSuccesses > 0 && install.Status.State() == "Reconciling"
-	return install.Status.ObservedGeneration >= install.Generation && (resync || install.Status.State() == "ReconcileSucceeded")
+	stale := install.Status.ObservedGeneration != 0 && install.Status.ObservedGeneration < install.Generation
+	return !stale && (resync || install.Status.State() == "ReconcileSucceeded")
 }
 
 // ownershipError returns kapp's refusal to take over somebody else's objects, or "".

@@ -80,7 +80,7 @@ func judgeManagedFields(in *Input) []report.Finding {
 	}
 	if len(unread) > 0 {
 		findings = append(findings, report.Finding{
-			Status: report.Warn, Message: "some kinds whose lost managedFields would only be a warning could not be read", Evidence: firstFew(unread),
+			Status: report.Warn, Message: CouldNotTell + "whether some lesser kinds have kept their managedFields", Evidence: firstFew(unread),
 			Remedy: "to cover them too, let the gate list these kinds, or add them to the dump",
 		})
 	}
@@ -120,7 +120,7 @@ func managedFieldsOf(in *Input, c *Cluster, hidden bool) []report.Finding {
 		return one(report.Skip, "no topology manages the cluster")
 	case hidden:
 		return []report.Finding{{
-			Status: undecided(in.Stalls()), Message: "no object in the dump has managedFields, so lost ones cannot be told from hidden ones",
+			Status: undecided(in.Stalls()), Message: CouldNotTell + "lost managedFields from hidden ones: no object in the dump has any",
 			Remedy: "make the dump again with kubectl get --show-managed-fields",
 		}}
 	}

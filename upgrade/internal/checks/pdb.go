@@ -60,7 +60,7 @@ func judgeBudgets(in *Input, c *Cluster) []report.Finding {
 				f.Status = report.Warn
 			}
 		case status.ObservedGeneration < budget.Generation && (status.ObservedGeneration > 0 || status.DisruptionsAllowed+status.ExpectedPods == 0):
-			f.Status, f.Message = undecided(worst), "could not tell what this budget allows: its status is older than its spec"
+			f.Status, f.Message = undecided(worst), CouldNotTell+"what this budget allows: its status is older than its spec"
 			f.Remedy = "run the gate again; if this stays, look at the cluster's kube-controller-manager"
 		default:
 			continue

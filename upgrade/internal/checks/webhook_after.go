@@ -31,7 +31,7 @@ func (w webhookFamily) blocking(in *Input, c *Cluster, hit Interception) []repor
 	case len(backend.controllers) == 0 && backend.gap != nil:
 		return in.unread(backend.gap, in.Stalls(), "whether the backend of "+hit.Name+" is running")
 	case len(backend.controllers) == 0 && !backend.external:
-		f.Status, f.Message = undecided(in.Stalls()), "could not tell whether this fail-closed webhook answers: no Deployment, StatefulSet or DaemonSet is behind its Service"
+		f.Status, f.Message = undecided(in.Stalls()), CouldNotTell+"whether this fail-closed webhook answers: no Deployment, StatefulSet or DaemonSet is behind its Service"
 		f.Remedy = "in the cluster, look for ready endpoints: " + kubectl("get", "endpointslices", "-A")
 	case c.Requested && backend.needsPodNetwork():
 		f.Status, f.Message = report.Warn, "the cluster is still rolling, and this webhook stalls it if a new node cannot reach the backend"

@@ -95,8 +95,8 @@ func (r *Run) reread(ctx context.Context, namespaces []string, sources ...snapsh
 		earlier := r.In.Supervisor.Lists[spec.ID()]
 		list := &snapshot.List{Version: earlier.Version}
 		for _, namespace := range namespaces {
-			if earlier.Gap.Blind() && source == snapshot.Source(snapshot.Apps) && !readIn(earlier, namespace) || earlier.Gap.Absent() {
-				list.Gap = earlier.Gap // A package can be judged without its App.
+			if earlier.Gap != nil && !readIn(earlier, namespace) {
+				list.Gap = earlier.Gap // The plan was made without it, as it can be without the Apps.
 				continue
 			}
 			items, err := r.list(ctx, source, kube.Path(spec.Group, earlier.Version, namespace, spec.Resource, ""))

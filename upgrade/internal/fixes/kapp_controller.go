@@ -43,6 +43,8 @@ func planHandover(ctx context.Context, run *Run) {
 		case h.Gap != nil:
 		case h.Stage == checks.NotRequested:
 			run.Plan.Note("%s has not been asked to run a non-legacy release yet. Request the upgrade first: the placeholder has to name that release.", c.Key())
+		case h.Stage != checks.NoHandover && h.unwatchable() != nil:
+			run.cannot(report.Unknown, c, "the hand-over is not begun, as its progress could not be followed", "run it as a user who may list these kinds", h.unwatchable().Detail)
 		case h.Stage != checks.NoHandover:
 			task.Steps = h.steps()
 			run.Plan.Add(ctx, task)
@@ -57,6 +59,15 @@ type handover struct {
 	run *Run
 	c   *checks.Cluster
 	*checks.Handover
+}
+
+// unwatchable returns a gap in what the waits have to read, or nil.
+func (h handover) unwatchable() *snapshot.Gap {
+	store := h.run.In.Supervisor
+	_, machines := snapshot.Machines.In(store, h.c.Namespace)
+	_, planes := snapshot.ControlPlanes.In(store, h.c.Namespace)
+	_, installs := snapshot.PackageInstalls.In(store, h.c.Namespace)
+	return snapshot.FirstBlind(machines, planes, installs)
 }
 
 func (h handover) steps() []change.Step {

@@ -200,6 +200,16 @@ func TestPlaceholderAloneCanBeUndone(t *testing.T) {
 	}
 }
 
+func TestHandoverIsNotBegunBlind(t *testing.T) {
+	c := stuckSite(t, sharedSupervisor(t), 1)
+	c.access.Kubeconfig = user(t, c.supervisor, `{apiGroups: ["", run.tanzu.vmware.com, packaging.carvel.dev], resources: ["*"], verbs: ["*"]}`,
+		`{apiGroups: [cluster.x-k8s.io], resources: [clusters], verbs: [list]}`)
+	c.fix("kapp-controller", applying).want(1, "progress could not be followed", "machines")
+	if c.find(bootstrap, "web") != nil {
+		t.Error("an upgrade was started that this user cannot watch")
+	}
+}
+
 func TestHandoverChecksLaterRightsFirst(t *testing.T) {
 	c := stuckSite(t, sharedSupervisor(t), 1)
 	c.access.Kubeconfig = reader(t, c.supervisor, `{apiGroups: ["", run.tanzu.vmware.com], resources: ["*"], verbs: ["*"]}`)

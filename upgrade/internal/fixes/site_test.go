@@ -248,12 +248,17 @@ func remember(t *testing.T, server *kubetest.Server, documents string) (unchange
 
 // reader returns the kubeconfig of a user who may read everything on the server, and has the further rules.
 func reader(t *testing.T, server *kubetest.Server, rules ...string) string {
-	name := fmt.Sprint("reader-", sites.Add(1))
+	return user(t, server, append(rules, `{apiGroups: ["*"], resources: ["*"], verbs: [get, list]}`)...)
+}
+
+// user returns the kubeconfig of a user with the rules, which must let them list Secrets.
+func user(t *testing.T, server *kubetest.Server, rules ...string) string {
+	name := fmt.Sprint("user-", sites.Add(1))
 	server.Apply(t, fmt.Sprintf(`
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: %[1]s}
-rules: [{apiGroups: ["*"], resources: ["*"], verbs: [get, list]}, %[2]s]
+rules: [%[2]s]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
