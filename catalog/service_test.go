@@ -172,6 +172,7 @@ func TestBadServiceNamesFileLineAndCause(t *testing.T) {
 		"list of itself":   {"&a [*a]", "nested deeper than the limit"},
 		"expanding lists":  {bomb + "items: *a2\n", "aliases expand past the limit"},
 		"deep JSON":        {strings.Repeat("[", 100_000), "nested deeper than the limit"},
+		"too many entries": {"a: [" + strings.Repeat("a,", 500_000) + "]", "more entries than the limit of 500000"},
 		"binary":           {"\x1f\x8b\x08\x00\x00\x00", "not a text file"},
 		"truncated UTF-16": {"\xff\xfek\x00i", "damaged UTF-16"},
 	} {

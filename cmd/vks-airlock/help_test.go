@@ -81,8 +81,10 @@ func TestABadCatalogStopsEveryCommand(t *testing.T) {
 
 func TestCompletionOffersCheckIDs(t *testing.T) {
 	for line, want := range map[string]string{
-		"catalog explain man": "managed-fields",
-		"catalog list -o j":   "json",
+		"catalog explain man":         "managed-fields",
+		"upgrade fix gate":            "gatekeeper",
+		"upgrade preflight --check p": "pkgi",
+		"catalog list -o j":           "json",
 	} {
 		got := invoke(t.Context(), append([]string{"__complete"}, strings.Fields(line)...)...)
 		if !slices.Contains(strings.Fields(got.stdout), want) {

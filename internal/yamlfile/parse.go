@@ -39,6 +39,9 @@ func Parse(name string, data []byte) (*File, error) {
 	if bytes.HasPrefix(start, []byte("<")) {
 		return nil, problem.WithNext(f.errorAt(1, "this is a web page or XML, not YAML"), "download the file again: a login page may have been saved in its place")
 	}
+	if estimateEntries(f.text) > maxEntries {
+		return nil, problem.WithNext(problem.Input("%s holds more entries than the limit of %d", name, maxEntries), "check that this is the right file")
+	}
 	var jsonErr error
 	if bytes.HasPrefix(start, []byte("{")) || bytes.HasPrefix(start, []byte("[")) {
 		if f.documents, jsonErr = f.parseJSON(); jsonErr == nil {
@@ -52,6 +55,19 @@ func Parse(name string, data []byte) (*File, error) {
 		return nil, problem.WithNext(err, "mend that line, or start again from the original file")
 	}
 	return f, nil
+}
+
+// maxEntries bounds memory: parsed, a short entry takes a hundred times its size in the file.
+const maxEntries = 500_000
+
+func estimateEntries(text []byte) int {
+	entries := 0
+	for line := range bytes.FieldsFuncSeq(text, func(r rune) bool { return r == '\n' || r == '\r' }) {
+		if line = bytes.TrimSpace(line); len(line) > 0 && line[0] != '#' {
+			entries += max(1, bytes.Count(line, []byte(","))+bytes.Count(line, []byte("["))+bytes.Count(line, []byte("{"))+bytes.Count(line, []byte("- ")))
+		}
+	}
+	return entries
 }
 
 // maskLegacyBytes lets a file through that Notepad saved as ANSI. It keeps every offset.
