@@ -107,8 +107,9 @@ func (w webhookFamily) standingRelaxations(c *Cluster) (findings []report.Findin
 		undo = "once the rollout has finished: " +
 			safetext.Command("vks-airlock", "upgrade", "undo", "--journal", meta.Annotations[snapshot.JournalAnnotation], "--cluster", c.Key(), "--apply")
 		f := report.Finding{
-			Status: report.Fail, Object: object, Remedy: undo, Evidence: []string{"annotation " + snapshot.RelaxedAnnotation + ": " + RelaxedBy(w.check, strategy)},
-			Message: "upgrade fix switched this protection off (" + strategy + "), and it has not been undone",
+			Status: report.Fail, Object: object, Remedy: undo,
+			Evidence: []string{"annotation " + snapshot.RelaxedAnnotation + ": " + RelaxedBy(w.check, strategy) + " (remove it if you have restored the object by hand)"},
+			Message:  "upgrade fix switched this protection off (" + strategy + "), and it has not been undone",
 		}
 		if strategy == "exempt" {
 			f.Status, f.Message = report.Warn, "upgrade fix exempted the system namespaces from this webhook, and it has not been undone"

@@ -209,7 +209,7 @@ func (h handover) unpause() change.Step {
 
 func (h handover) awaitPackage(description string, reconciled bool) change.Step {
 	return change.Step{
-		Description: description, Object: h.install(), Watch: []string{"get", "pkgi", h.InstallName, "-n", h.c.Namespace, "--watch"},
+		Description: description, Object: h.install(), Watch: []string{"get", "packageinstalls", h.InstallName, "-n", h.c.Namespace, "--watch"},
 		Until: func(ctx context.Context) (string, error) {
 			store, err := h.run.reread(ctx, []string{h.c.Namespace}, snapshot.PackageInstalls, snapshot.Apps)
 			if err != nil {

@@ -97,7 +97,7 @@ func TestKilledRemovalAndUndoContinue(t *testing.T) {
 		s, unchanged := withDeadWebhook(t, operator+kubetest.Gatekeeper())
 		kill(s, job{Check: "gatekeeper", Strategy: "remove"})
 		s.fix("gatekeeper", strategy("remove")).want(0)
-		if exists(t, s.workload, mutating, "", kubetest.GatekeeperMutating) || s.replicas("gatekeeper-system/gatekeeper-controller-manager") != 0 {
+		if exists(t, s.workload, mutating, kubetest.GatekeeperMutating) || s.replicas("gatekeeper-system/gatekeeper-controller-manager") != 0 {
 			t.Fatal("the second run did not finish the removal")
 		}
 		kill(s, job{})

@@ -45,7 +45,7 @@ func planOperatorRestart(ctx context.Context, run *Run) {
 	task.Steps = append(task.Steps, change.Step{
 		Description: "wait until VKS's packages have reconciled", Until: func(ctx context.Context) (string, error) { return unsettledPackages(ctx, run) },
 		Object: address("", snapshot.PackageInstalls.Spec(), "v1alpha1", snapshot.ServicesNamespace, snapshot.ServiceInstall),
-		Watch:  []string{"get", "pkgi", "-A", "--watch"},
+		Watch:  []string{"get", "packageinstalls", "-A", "--watch"},
 	})
 	run.Plan.Add(ctx, task)
 }

@@ -220,8 +220,8 @@ func (r result) want(exitCode int, phrases ...string) result {
 	return r
 }
 
-func exists(t *testing.T, server *kubetest.Server, kind, namespace, name string) bool {
-	_, err := server.Resource(t, kind, namespace).Get(context.Background(), name, metav1.GetOptions{})
+func exists(t *testing.T, server *kubetest.Server, kind, name string) bool {
+	_, err := server.Resource(t, kind, "").Get(context.Background(), name, metav1.GetOptions{})
 	return err == nil
 }
 

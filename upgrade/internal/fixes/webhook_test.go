@@ -39,8 +39,8 @@ func (s *site) awaitNamespace(name string, admitted bool) {
 	kubetest.Eventually(s.T, "the webhooks' answer on the namespace "+name, func() bool { return (s.workload.NamespaceRefusal(s.T, name) == "") == admitted })
 }
 
-func (s *site) patchValidating(name, patch string) {
-	if _, err := s.workload.Resource(s.T, validating, "").Patch(context.Background(), name, types.JSONPatchType, []byte(patch), metav1.PatchOptions{}); err != nil {
+func (s *site) patchValidating(patch string) {
+	if _, err := s.workload.Resource(s.T, validating, "").Patch(context.Background(), kubetest.GatekeeperValidating, types.JSONPatchType, []byte(patch), metav1.PatchOptions{}); err != nil {
 		s.Error(err)
 	}
 }
@@ -95,7 +95,7 @@ func TestExemptionAdmitsOnlySystemNamespaces(t *testing.T) {
 func TestPrintedPatchDoesTheSame(t *testing.T) {
 	s, _ := withDeadWebhook(t, kubetest.Gatekeeper())
 	_, patch, _ := strings.Cut(s.fix("gatekeeper", planOnly).Plan.Steps[0].Command, " -p ")
-	s.patchValidating(kubetest.GatekeeperValidating, strings.Trim(patch, "'"))
+	s.patchValidating(strings.Trim(patch, "'"))
 	s.awaitNamespace("tkg-system", true)
 	s.fix("gatekeeper", planOnly).want(0, "nothing to do")
 }
@@ -119,8 +119,8 @@ func TestRemovalTakesOnlyGatekeeper(t *testing.T) {
 	if r := s.fix("gatekeeper", strategy("remove")).want(0); strings.Contains(r.text, "SystemChecksSucceeded") {
 		t.Errorf("VKS has no webhook left to object to:\n%s", r.text)
 	}
-	if exists(t, s.workload, validating, "", kubetest.GatekeeperValidating) || exists(t, s.workload, mutating, "", kubetest.GatekeeperMutating) ||
-		!exists(t, s.workload, validating, "", "gatekeeper-lookalike") {
+	if exists(t, s.workload, validating, kubetest.GatekeeperValidating) || exists(t, s.workload, mutating, kubetest.GatekeeperMutating) ||
+		!exists(t, s.workload, validating, "gatekeeper-lookalike") {
 		t.Error("the wrong configurations were deleted")
 	}
 	if s.replicas("vmware-system-tmc/gatekeeper-operator-manager")+s.replicas("gatekeeper-system/gatekeeper-controller-manager") != 0 {
@@ -144,7 +144,7 @@ func TestUndoDoesNotBringBackWebhooksWithoutGatekeeper(t *testing.T) {
 	s.fix("gatekeeper", strategy("remove")).want(0)
 	s.workload.Delete(t, deployment, "gatekeeper-system/gatekeeper-controller-manager")
 	s.undo(applying.Execution).want(1, "is gone")
-	if exists(t, s.workload, validating, "", kubetest.GatekeeperValidating) {
+	if exists(t, s.workload, validating, kubetest.GatekeeperValidating) {
 		t.Error("a fail-closed webhook came back with nothing behind it")
 	}
 }
@@ -168,7 +168,7 @@ func TestOperatorsRevertIsNoticed(t *testing.T) {
 	options.Wait = time.Minute
 	options.Progress = func(line string) {
 		if strings.Contains(line, "whether an operator reverts") {
-			s.patchValidating(kubetest.GatekeeperValidating, `[{"op": "replace", "path": "/webhooks/1/failurePolicy", "value": "Fail"}]`)
+			s.patchValidating(`[{"op": "replace", "path": "/webhooks/1/failurePolicy", "value": "Fail"}]`)
 		}
 	}
 	s.fix("gatekeeper", options).want(1, "reverted, most likely by Tanzu Mission Control's operator vmware-system-tmc/gatekeeper-operator-manager", "--strategy remove")
@@ -191,7 +191,7 @@ func TestConcurrentEdits(t *testing.T) {
 		s, _ := withDeadWebhook(t, kubetest.Gatekeeper())
 		s.intercept(func(n int, _ string, forward func()) {
 			if n == 1 {
-				s.patchValidating(kubetest.GatekeeperValidating, edit)
+				s.patchValidating(edit)
 			}
 			forward()
 		})
@@ -213,7 +213,7 @@ func TestConcurrentEdits(t *testing.T) {
 		s, _ := withDeadWebhook(t, kubetest.Gatekeeper())
 		options := strategy("remove")
 		options.Confirm = func(context.Context, *report.Plan) error {
-			s.patchValidating(kubetest.GatekeeperValidating, elsewhere)
+			s.patchValidating(elsewhere)
 			return nil
 		}
 		s.fix("gatekeeper", options).want(1, "somebody else changed it")
@@ -222,7 +222,7 @@ func TestConcurrentEdits(t *testing.T) {
 	t.Run("before the undo", func(t *testing.T) {
 		s, _ := withDeadWebhook(t, kubetest.Gatekeeper())
 		s.fix("gatekeeper", applying).want(0)
-		s.patchValidating(kubetest.GatekeeperValidating, sameField)
+		s.patchValidating(sameField)
 		s.undo(applying.Execution).want(1, "somebody else has changed webhooks.check-ignore-label.gatekeeper.sh.namespaceSelector")
 		wantKept(s, "theirs")
 	})
@@ -253,7 +253,7 @@ func TestUndoRefusesAnotherCluster(t *testing.T) {
 	s.fix("gatekeeper", strategy("remove")).want(0)
 	s.supervisor.Apply(t, s.cluster.Secret(t, s.supervisor.Kubeconfig))
 	s.undo(applying.Execution).want(1, "not the cluster that the journal was written for")
-	if exists(t, s.supervisor, validating, "", kubetest.GatekeeperValidating) {
+	if exists(t, s.supervisor, validating, kubetest.GatekeeperValidating) {
 		t.Error("the configuration was restored into another cluster")
 	}
 }
