@@ -97,6 +97,23 @@ NO-GO: 1 failed, 1 warned, 1 waived, 2 passed
 	wantAll(t, render(t, func(w io.Writer) error { return sample().WriteText(w, report.TextOptions{Color: true}) }), "\x1b[1;31mFAIL\x1b[0m")
 }
 
+func TestFindingsThatSayTheSameAreShownOnceWithEveryObject(t *testing.T) {
+	r := &report.Report{}
+	clusters := []string{"a/one", "a/two", "a/three", "a/four", "a/five"}
+	for _, cluster := range clusters {
+		r.Findings = append(r.Findings, report.Finding{Check: "pdb", Status: report.Unknown, Object: cluster, Cluster: cluster, Message: "could not read"})
+	}
+	r.Findings[2].Evidence = []string{"another cause"}
+	plain, page := text(t, r), render(t, r.WriteHTML)
+	wantAll(t, plain, "UNKNOWN  pdb  4 objects\n", "On:   a/one, a/two, a/four,\n            a/five\n", "UNKNOWN  pdb  a/three\n", "5 unknown")
+	for _, link := range regexp.MustCompile(`href="#(\w+)"`).FindAllStringSubmatch(page, -1) {
+		wantAll(t, page, `id="`+link[1]+`"`)
+	}
+	if strings.Count(plain, "could not read") != 2 || strings.Count(page, "could not read") != 2 {
+		t.Errorf("got:\n%s\n%s", plain, page)
+	}
+}
+
 func TestAPrintedPlanIsNotAGo(t *testing.T) {
 	r := &report.Report{Plan: &report.Plan{Steps: []report.Step{{Action: "patch", Object: "webhook", Diff: "-Fail\n+Ignore"}}}}
 	wantAll(t, text(t, r), "PLAN: 1 step")

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"html"
 	"io"
-	"slices"
 	"strings"
 
 	"github.com/vks-airlock/vks-airlock/internal/safetext"
@@ -149,15 +148,16 @@ func badge(status Status) markup {
 }
 
 func (p page) attention() {
-	for i, f := range p.sorted {
-		if f.quiet() {
-			return
-		}
-		if i == 0 {
+	for n, group := range alike(p.sorted) {
+		f := p.sorted[group[0]]
+		if n == 0 {
 			p.add(`<h2>Findings that need attention</h2>`)
 		}
+		if len(group) > 1 {
+			f.Object = plural(len(group), "object")
+		}
 		p.add(`<article id="f%s" class="%s"><h3>%s %s <span class="object">%s %s</span></h3>`,
-			i, f.Status.orUnknown(), badge(f.Status), f.Check, f.Object, f.Baseline.note())
+			group[0], f.Status.orUnknown(), badge(f.Status), f.Check, f.Object, f.Baseline.note())
 		p.add(`<p>%s</p>`, f.Message)
 		p.optional(`<p><b>%s</b></p>`, f.waiverNote())
 		if len(f.Evidence) > 0 {
@@ -172,6 +172,13 @@ func (p page) attention() {
 			p.add(`<p class="quiet">See: <a href="%s" rel="noreferrer">%s</a></p>`, f.Reference, f.Reference)
 		} else {
 			p.optional(`<p class="quiet">See: %s</p>`, f.Reference)
+		}
+		if len(group) > 1 {
+			p.add(`<div class="objects"><span>%s</span>`, p.sorted[group[0]].Object)
+			for _, i := range group[1:] {
+				p.add(`<span id="f%s">%s</span>`, i, p.sorted[i].Object)
+			}
+			p.add(`</div>`)
 		}
 		p.add(`</article>`)
 	}
@@ -219,7 +226,7 @@ func (p page) waivers() {
 
 func (p page) passes() {
 	var rows []markup
-	for _, group := range fold(slices.DeleteFunc(slices.Clone(p.sorted), func(f Finding) bool { return !f.quiet() })) {
+	for _, group := range fold(p.sorted) {
 		text := foldedMessage(group)
 		if len(group) == 1 {
 			text = cmp.Or(group[0].Object, group[0].Check) + ": " + text

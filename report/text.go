@@ -50,14 +50,14 @@ type TextOptions struct {
 func (r *Report) WriteText(w io.Writer, options TextOptions) error {
 	t := newTextWriter(w, options)
 	sorted := r.worstFirst()
-	quiet := slices.IndexFunc(sorted, Finding.quiet)
-	if quiet < 0 {
-		quiet = len(sorted)
+	for _, group := range alike(sorted) {
+		var objects []string
+		for _, i := range group {
+			objects = append(objects, sorted[i].Object)
+		}
+		t.finding(sorted[group[0]], objects...)
 	}
-	for _, f := range sorted[:quiet] {
-		t.finding(f)
-	}
-	t.folded(sorted[quiet:])
+	t.folded(fold(sorted))
 	t.idleWaivers(r.Waivers)
 	t.summary(r)
 	t.line("%s", r.verdictLine())
@@ -94,7 +94,11 @@ func (t textWriter) detail(prefix, text string) {
 	}
 }
 
-func (t textWriter) finding(f Finding) {
+// finding writes f once for all the objects that it holds for.
+func (t textWriter) finding(f Finding, objects ...string) {
+	if len(objects) > 1 {
+		f.Object = plural(len(objects), "object")
+	}
 	t.label(f.Status)
 	t.line("%s  %s  %s", f.Check, f.Object, f.Baseline.note())
 	t.detail("", f.Message)
@@ -102,43 +106,26 @@ func (t textWriter) finding(f Finding) {
 	for _, evidence := range f.Evidence {
 		t.detail("- ", evidence)
 	}
+	if len(objects) > 1 {
+		var rows []string
+		for row := range slices.Chunk(objects, 3) {
+			rows = append(rows, strings.Join(row, ", "))
+		}
+		t.detail("On:   ", strings.Join(rows, ",\n"))
+	}
 	t.detail("Next: ", f.Remedy)
 	t.detail("See:  ", f.Reference)
 	t.line("")
 }
 
-func (t textWriter) folded(findings []Finding) {
-	for _, group := range fold(findings) {
+func (t textWriter) folded(groups [][]Finding) {
+	for _, group := range groups {
 		t.label(group[0].Status)
 		t.line("%s  %s", group[0].Check, foldedMessage(group))
 	}
-	if len(findings) > 0 {
+	if len(groups) > 0 {
 		t.line("")
 	}
-}
-
-// fold groups findings by status and check, in the order in which each pair first appears.
-func fold(findings []Finding) [][]Finding {
-	var groups [][]Finding
-	for _, f := range findings {
-		i := slices.IndexFunc(groups, func(g []Finding) bool { return g[0].Status == f.Status && g[0].Check == f.Check })
-		if i < 0 {
-			i, groups = len(groups), append(groups, nil)
-		}
-		groups[i] = append(groups[i], f)
-	}
-	return groups
-}
-
-func foldedMessage(group []Finding) string {
-	first := group[0]
-	switch {
-	case len(group) == 1:
-		return first.Message
-	case !slices.ContainsFunc(group, func(f Finding) bool { return f.Message != first.Message }):
-		return fmt.Sprintf("%d objects: %s", len(group), first.Message)
-	}
-	return fmt.Sprintf("%d objects, such as %s: %s", len(group), first.Object, first.Message)
 }
 
 func (t textWriter) idleWaivers(uses []WaiverUse) {

@@ -91,7 +91,7 @@ func readWaiver(v yamlfile.Value, checkIDs []string) Waiver {
 
 // readDate also takes midnight as a timestamp, which is how YAML tools write a date back.
 func readDate(v yamlfile.Value) string {
-	for _, layout := range []string{"2006-1-2", "2006/1/2", "2006-01-02T00:00:00Z", "2006-01-02T00:00:00.000Z", "2006-01-02T00:00:00", "2006-01-02 00:00:00"} {
+	for _, layout := range []string{"2006-1-2", "2006/1/2", "2 Jan 2006", "2 January 2006", "2006-01-02T00:00:00Z", "2006-01-02T00:00:00.000Z", "2006-01-02T00:00:00", "2006-01-02 00:00:00"} {
 		if day, err := time.Parse(layout, v.Text()); err == nil {
 			return day.Format(time.DateOnly)
 		}

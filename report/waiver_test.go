@@ -41,7 +41,7 @@ func TestTheFirstWaiverFormatStillReads(t *testing.T) {
 }
 
 func TestWaiverDates(t *testing.T) {
-	for _, date := range []string{"2031-03-04", "2031-3-4", "2031/03/04", "2031-03-04T00:00:00Z"} {
+	for _, date := range []string{"2031-03-04", "2031-3-4", "2031/03/04", "4 Mar 2031", "2031-03-04T00:00:00Z"} {
 		got, err := readWaivers(t, []byte(`{"waivers": [{"check": "pdb", "object": "*", "reason": "r", "expires": "`+date+`"}]}`))
 		if err != nil || got[0].Expires != "2031-03-04" {
 			t.Errorf("%s: got %v, %v", date, got, err)
