@@ -126,7 +126,7 @@ func judgeApp(install *snapshot.PackageInstall, app *snapshot.App) packageState 
 func (p packageState) unconfirmed() bool { return p.status == report.Warn && p.appGap != nil }
 
 func (p packageState) evidence() []string {
-	evidence := []string{fmt.Sprintf("%s %s: %s", p.install.Spec.PackageRef.RefName, p.install.Status.Version, cmp.Or(p.install.Status.State(), "no condition"))}
+	evidence := []string{fmt.Sprintf("the PackageInstall of %s %s reads %s", p.install.Spec.PackageRef.RefName, p.install.Status.Version, cmp.Or(p.install.Status.State(), "no condition"))}
 	if p.errorText != "" {
 		evidence = append(evidence, excerpt(p.errorText))
 	}

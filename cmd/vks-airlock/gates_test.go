@@ -1,0 +1,60 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/vks-airlock/vks-airlock/catalog"
+	"github.com/vks-airlock/vks-airlock/internal/testbed"
+	"github.com/vks-airlock/vks-airlock/internal/testbed/kubetest"
+	"github.com/vks-airlock/vks-airlock/internal/testbed/reportschema"
+	"github.com/vks-airlock/vks-airlock/upgrade"
+)
+
+func TestGateScripts(t *testing.T) {
+	// One server plays both parts. Each script changes only a namespace of its own, so that they can run side by side.
+	server := kubetest.Start(t, kubetest.SupervisorCRDs("v1beta2")...)
+	server.Apply(t, kubetest.Service("3.6.0+v1.35", "127.0.0.1:1/vks/vks:3.6.0")+kubetest.Release("v1.35.2+vmware.1")+kubetest.Class("v1beta2", "v3.6.0"))
+	testscript.Run(t, testscript.Params{
+		Dir: "testdata/gates",
+		Setup: func(env *testscript.Env) error {
+			env.Setenv("KUBECONFIG", server.Kubeconfig)
+			env.Setenv("DEMO", filepath.Join(testbed.Root(t), "testdata", "demo"))
+			return nil
+		},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			// cluster NAMESPACE NAME VERSION puts a settled cluster on the Supervisor.
+			"cluster": func(_ *testscript.TestScript, _ bool, args []string) {
+				c := kubetest.Cluster{Namespace: args[0], Name: args[1], Version: args[2]}
+				server.Apply(t, c.YAML()+c.Secret(t, server.Kubeconfig))
+			},
+			"patch": func(_ *testscript.TestScript, _ bool, args []string) { server.Patch(t, args[0], args[1], args[2]) },
+			"is-report": func(ts *testscript.TestScript, _ bool, _ []string) {
+				ts.Check(reportschema.Validate([]byte(ts.ReadFile("stdout"))))
+			},
+		},
+	})
+}
+
+func TestEveryCheckIsDocumentedAndInTheCatalog(t *testing.T) {
+	page, err := os.ReadFile(filepath.Join(testbed.Root(t), "docs", "checks.md"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	known, _ := catalog.Load()
+	for _, id := range known.CheckIDs() {
+		if !strings.Contains(string(page), "| `"+id+"` |") && !strings.Contains(string(page), "| [`"+id+"`]") {
+			t.Errorf("docs/checks.md has no row for %s", id)
+		}
+	}
+	for _, id := range append(upgrade.Gate{}.CheckIDs(), upgrade.Gate{Postflight: true}.CheckIDs()...) {
+		if !slices.Contains(known.CheckIDs(), id) {
+			t.Errorf("the catalog lacks %s, so no waiver could name it", id)
+		}
+	}
+}
