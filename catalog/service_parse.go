@@ -178,7 +178,7 @@ func checkImage(image string) error {
 func findPlaceholder(fileName string, data []byte) error {
 	text, err := userfile.Decode(fileName, data)
 	if err != nil {
-		return nil //nolint:nilerr // The caller already holds this error.
+		return nil // The caller already holds this error.
 	}
 	pattern := regexp.MustCompile(`^[^#]*?\bimage(?:URL)?"?:[ \t]*\S*?(<[^<>]+>|\$\{[^{}]+\}|\$[A-Z_]+|\{\{[^{}]+\}\})`)
 	number := 0

@@ -52,16 +52,16 @@ func TestEveryHelpHasExamplesAndExitCodes(t *testing.T) {
 
 func TestAMistakeGetsOneLine(t *testing.T) {
 	for line, want := range map[string]string{
-		"catalog list --ouput text": "unknown flag --ouput: did you mean --output?",
-		"catalog path -from 3.6.0":  "unknown flag -from: did you mean --from?",
-		"catalog list --dbug":       "unknown flag --dbug: did you mean --debug?",
-		"catalog list --frobnicate": "unknown flag --frobnicate: see vks-airlock catalog list --help",
-		"catalog path –from 3.6.0":  "–from starts with a typographic dash: type --from",
-		"catalog pth --from 3.6.0":  `unknown command "pth": did you mean "path"?`,
-		"completion bsh":            `unknown command "bsh": did you mean "bash"?`,
-		"catalog path --from":       "flag needs an argument: --from",
-		"catalog list -o yaml":      `--output "yaml": use text or json`,
-		"catalog explain a b":       "accepts at most 1 arg(s), received 2; usage: vks-airlock catalog explain [CHECK | FILE | -] [flags]",
+		"catalog list --outptu text": "unknown flag --outptu: did you mean --output?",
+		"catalog path -from 3.6.0":   "unknown flag -from: did you mean --from?",
+		"catalog list --dbug":        "unknown flag --dbug: did you mean --debug?",
+		"catalog list --frobnicate":  "unknown flag --frobnicate: see vks-airlock catalog list --help",
+		"catalog path –from 3.6.0":   "–from starts with a typographic dash: type --from",
+		"catalog pth --from 3.6.0":   `unknown command "pth": did you mean "path"?`,
+		"completion bsh":             `unknown command "bsh": did you mean "bash"?`,
+		"catalog path --from":        "flag needs an argument: --from",
+		"catalog list -o yaml":       `--output "yaml": use text or json`,
+		"catalog explain a b":        "accepts at most 1 arg(s), received 2; usage: vks-airlock catalog explain [CHECK | FILE | -] [flags]",
 	} {
 		if got := invoke(t.Context(), strings.Fields(line)...); got != (invocation{code: 2, stderr: "Error: " + want + "\n"}) {
 			t.Errorf("%s: %+v", line, got)
