@@ -12,10 +12,15 @@ import (
 	"slices"
 
 	"github.com/google/go-containerregistry/pkg/v1/types"
+
+	"github.com/vks-airlock/vks-airlock/internal/problem"
 )
 
 // MaxManifest is the largest manifest that is read, in bytes.
 const MaxManifest = 4 << 20
+
+// ErrLargeManifest is the refusal past MaxManifest.
+var ErrLargeManifest = problem.Input("a manifest is larger than the limit of 4 MiB")
 
 // Descriptor points at a blob or a manifest.
 type Descriptor struct {

@@ -78,6 +78,9 @@ func IsDenied(err error) bool {
 	return Status(err) == http.StatusUnauthorized || Status(err) == http.StatusForbidden
 }
 
+// IsEvasive reports whether the registry answered without saying if the thing exists.
+func IsEvasive(err error) bool { return IsDenied(err) || Status(err) >= 500 }
+
 // IsWithheld reports whether the registry has the thing, and a policy keeps it back.
 func IsWithheld(err error) bool { return Status(err) == http.StatusPreconditionFailed }
 

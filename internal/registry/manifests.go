@@ -15,7 +15,6 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
 	"github.com/vks-airlock/vks-airlock/internal/oci"
-	"github.com/vks-airlock/vks-airlock/internal/problem"
 )
 
 const (
@@ -34,7 +33,7 @@ func (r *Repository) Manifest(ctx context.Context, reference string) ([]byte, er
 		return nil, err
 	}
 	if len(raw) > oci.MaxManifest {
-		return nil, problem.Input("the manifest %s in %s is larger than the limit of 4 MiB", reference, r.Name())
+		return nil, fmt.Errorf("reading %s in %s: %w", reference, r.Name(), oci.ErrLargeManifest)
 	}
 	if strings.HasPrefix(header.Get("Content-Type"), "text/html") {
 		return nil, fmt.Errorf("%s answered with a web page instead of a manifest (is a proxy in the way?)", r.host.name)
@@ -55,7 +54,7 @@ func (r *Repository) Manifest(ctx context.Context, reference string) ([]byte, er
 // A refusal or a fault counts as absence only if the tag list agrees: some registries deny absent tags.
 func (r *Repository) Lookup(ctx context.Context, tag string) ([]byte, error) {
 	raw, err := r.Manifest(ctx, tag)
-	if IsAbsent(err) || (IsDenied(err) || Status(err) >= 500) && r.Unlisted(ctx, tag) {
+	if IsAbsent(err) || IsEvasive(err) && r.Unlisted(ctx, tag) {
 		return nil, nil
 	}
 	return raw, err

@@ -1,0 +1,85 @@
+// Package archive reads and writes the tar that crosses the gap: imgpkg's format, with two more entries
+// that imgpkg ignores. docs/formats.md describes it.
+package archive
+
+import (
+	"regexp"
+
+	"github.com/vks-airlock/vks-airlock/internal/oci"
+)
+
+const (
+	indexEntry   = "manifest.json"
+	notesEntry   = "vks-airlock.json"
+	serviceEntry = "service.yaml"
+
+	formatVersion = 1
+
+	// RootLabel marks the root bundle's element.
+	RootLabel = "dev.carvel.imgpkg.copy.root-bundle"
+
+	// MaxIndex bounds manifest.json, in bytes.
+	MaxIndex = 1 << 30
+)
+
+// Element is one item of manifest.json. One of its fields is nil. The field names here are imgpkg's JSON keys.
+type Element struct {
+	ImageIndex *Index
+	Image      *Image
+}
+
+// Index describes a multi-platform image.
+type Index struct {
+	Refs      []string
+	Images    []Image
+	Indexes   []Index
+	MediaType string
+	Digest    string
+	Raw       string
+	Tag       string
+	OrigRef   string
+	Labels    map[string]string
+}
+
+// Image describes an image. Its manifest and config have no entries of their own.
+type Image struct {
+	Refs     []string
+	Layers   []Layer
+	Config   Config
+	Manifest Manifest
+	Tag      string
+	OrigRef  string
+	Labels   map[string]string
+}
+
+// Layer describes a layer, whose bytes are an entry of the tar.
+type Layer struct {
+	MediaType, Digest, DiffID string
+	Size                      int64
+}
+
+// Config holds an image's config. One that is not UTF-8 text is an entry instead.
+type Config struct{ Digest, Raw string }
+
+// Manifest holds an image's manifest.
+type Manifest struct{ MediaType, Digest, Raw string }
+
+// Notes is vks-airlock.json. It is zero for an archive that imgpkg wrote.
+type Notes struct {
+	FormatVersion int `json:"formatVersion"`
+	// Reference is the source as the user or the service YAML named it.
+	Reference     string `json:"reference,omitempty"`
+	IndexDigest   string `json:"indexDigest"`
+	ServiceName   string `json:"serviceName,omitempty"`
+	ServiceDigest string `json:"serviceDigest,omitempty"`
+	// SignaturesOnly is set when the archive holds just the root's manifest and all that is attached.
+	SignaturesOnly bool `json:"signaturesOnly,omitempty"`
+	// Omitted lists the blobs that were left out on purpose, and Since names what holds them.
+	Omitted []string `json:"omitted,omitempty"`
+	Since   string   `json:"since,omitempty"`
+}
+
+// blobEntry has this ending whatever the blob holds.
+func blobEntry(digest string) string { return oci.Tag(digest, ".tar.gz") }
+
+var plainName = regexp.MustCompile(`^\w[\w.-]*$`)

@@ -1,0 +1,108 @@
+package archive
+
+import (
+	"archive/tar"
+	"bytes"
+	"context"
+	"encoding/json"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/vks-airlock/vks-airlock/internal/oci"
+	"github.com/vks-airlock/vks-airlock/internal/problem"
+	"github.com/vks-airlock/vks-airlock/internal/registry"
+)
+
+const blockSize = 512
+
+// Blob is a blob to be written, and where its bytes come from.
+type Blob struct {
+	Digest string
+	Size   int64
+	Read   func(context.Context, registry.Span) io.ReadCloser
+}
+
+// Contents is what goes into an archive. The notes' version and checksums are filled in.
+type Contents struct {
+	Elements []Element
+	Notes    Notes
+	Service  []byte
+	Blobs    []Blob
+}
+
+// Layout fixes the place of every byte before the first is fetched. The same contents give the same bytes.
+type Layout struct {
+	// Size is the archive's size, and BlobBytes the part of it that is blobs.
+	Size, BlobBytes int64
+
+	indexDigest string
+	head        []byte // the entries before the blobs
+	blobs       []placedBlob
+}
+
+type placedBlob struct {
+	Blob
+	offset int64
+}
+
+// Plan lays contents out.
+func Plan(contents Contents) (*Layout, error) {
+	index, err := json.Marshal(contents.Elements)
+	if err != nil {
+		return nil, err
+	}
+	if len(index) > MaxIndex {
+		return nil, problem.Input("the archive's index would be larger than the limit of 1 GiB")
+	}
+	contents.Notes.FormatVersion, contents.Notes.IndexDigest = formatVersion, oci.Digest(index)
+	if contents.Service != nil {
+		contents.Notes.ServiceDigest = oci.Digest(contents.Service)
+	}
+	notes, err := json.Marshal(contents.Notes)
+	if err != nil {
+		return nil, err
+	}
+	l := &Layout{indexDigest: contents.Notes.IndexDigest}
+	l.addToHead(indexEntry, index)
+	l.addToHead(notesEntry, notes)
+	if contents.Service != nil {
+		l.addToHead(serviceEntry, contents.Service)
+	}
+	l.Size = int64(len(l.head))
+	for _, blob := range slices.SortedFunc(slices.Values(contents.Blobs), func(a, b Blob) int { return strings.Compare(a.Digest, b.Digest) }) {
+		l.blobs = append(l.blobs, placedBlob{blob, l.Size + blockSize})
+		l.Size += blockSize + padded(blob.Size)
+		l.BlobBytes += blob.Size
+	}
+	l.Size += 2 * blockSize
+	return l, nil
+}
+
+func (l *Layout) addToHead(name string, data []byte) {
+	size := int64(len(data))
+	l.head = slices.Concat(l.head, entryHeader(name, size), data, make([]byte, padded(size)-size))
+}
+
+// entryHeader is one block for any size: GNU's format needs no extra header past 8 GiB.
+func entryHeader(name string, size int64) []byte {
+	var block bytes.Buffer
+	// The names are short and ours, so this cannot fail.
+	_ = tar.NewWriter(&block).WriteHeader(&tar.Header{Name: name, Size: size, Mode: 0o644, ModTime: time.Unix(0, 0), Format: tar.FormatGNU})
+	return block.Bytes()
+}
+
+func padded(size int64) int64 { return (size + blockSize - 1) / blockSize * blockSize }
+
+// frame calls put with every stretch of the archive that is not a blob's content.
+func (l *Layout) frame(put func(data []byte, offset int64) error) error {
+	pending, at := l.head[:len(l.head):len(l.head)], int64(0)
+	for _, blob := range l.blobs {
+		if err := put(append(pending, entryHeader(blobEntry(blob.Digest), blob.Size)...), at); err != nil {
+			return err
+		}
+		pending, at = make([]byte, padded(blob.Size)-blob.Size), blob.offset+blob.Size
+	}
+	return put(append(pending, make([]byte, 2*blockSize)...), at)
+}

@@ -1,0 +1,217 @@
+package archive
+
+import (
+	"archive/tar"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/vks-airlock/vks-airlock/internal/oci"
+	"github.com/vks-airlock/vks-airlock/internal/problem"
+	"github.com/vks-airlock/vks-airlock/internal/userfile"
+)
+
+// maxEntries is far above what 100,000 artifacts need, and bounds the memory that a foreign tar can claim.
+const maxEntries = 2_000_000
+
+// Archive is an open archive. Nothing in it is ever extracted to disk.
+type Archive struct {
+	Elements []Element
+	Notes    Notes
+	// Service is the service YAML as it was saved, or nil.
+	Service []byte
+
+	name    string
+	parts   parts
+	sums    map[int]string
+	entries map[string]extent
+}
+
+type extent struct{ offset, size int64 }
+
+// Open reads the index of the archive at path, which may be a part of a split one. Every error is an input error.
+func Open(path string) (*Archive, error) {
+	if strings.HasSuffix(path, partialSuffix) {
+		return nil, problem.WithNext(problem.Input("%s is an unfinished download", path), "run the mirror command that began it again")
+	}
+	a := &Archive{name: path}
+	paths := []string{path}
+	if whole, split := Whole(path); split {
+		a.name, a.sums = whole, readSums(whole)
+		paths = partPaths(whole, a.sums)
+	}
+	err := a.parts.open(paths)
+	if err == nil {
+		err = a.read()
+	}
+	if err != nil {
+		if len(a.parts.files) == len(paths) {
+			if damaged := a.DamagedParts(); len(damaged) > 0 {
+				err = problem.WithNext(problem.Input("the part %s is damaged: it does not match its checksum", strings.Join(damaged, ", ")), copyAgain)
+			}
+		}
+		a.Close()
+		return nil, err
+	}
+	return a, nil
+}
+
+// Close closes the archive's files.
+func (a *Archive) Close() { _ = a.parts.all((*os.File).Close) }
+
+// DamagedParts names the parts of a split archive that do not match its checksum file.
+func (a *Archive) DamagedParts() []string {
+	if len(a.sums) == 0 {
+		return nil
+	}
+	var damaged []string
+	sums, _ := a.parts.sums() // A part that cannot be read has the wrong sum.
+	for i, sum := range sums {
+		if want, listed := a.sums[i]; listed && sum != want {
+			damaged = append(damaged, partName(a.name, i))
+		}
+	}
+	return damaged
+}
+
+// Blob returns a blob's entry, or nil. The caller checks the digest.
+func (a *Archive) Blob(digest string) *io.SectionReader { return a.entry(blobEntry(digest)) }
+
+func (a *Archive) entry(name string) *io.SectionReader {
+	e, ok := a.entries[name]
+	if !ok {
+		return nil
+	}
+	return io.NewSectionReader(&a.parts, e.offset, e.size)
+}
+
+func (a *Archive) damaged(format string, args ...any) error {
+	return problem.WithNext(problem.Input("%s %s", a.name, fmt.Sprintf(format, args...)), copyAgain)
+}
+
+func (a *Archive) foreign(why string) error {
+	return problem.WithNext(problem.Input("%s is not an archive from vks-airlock or imgpkg: %s", a.name, why),
+		"export one with vks-airlock mirror SOURCE --to-tar FILE")
+}
+
+func (a *Archive) read() error {
+	end, err := a.scan()
+	if err != nil {
+		return err
+	}
+	index := a.entry(indexEntry)
+	switch {
+	case len(a.entries) == 0:
+		return a.damaged("is empty, or starts with zeros: its download or its copy did not finish")
+	case index == nil:
+		return a.foreign("it has no " + indexEntry)
+	case index.Size() > MaxIndex:
+		return problem.Input("the index of %s is larger than the limit of 1 GiB", a.name)
+	case a.parts.size < end+2*blockSize:
+		return a.cut()
+	}
+	if err := a.readNotes(); err != nil {
+		return err
+	}
+	return a.readIndex(index)
+}
+
+func (a *Archive) cut() error {
+	if len(a.parts.files) > 1 || exists(partName(a.name, 0)) && !exists(a.name) {
+		last := len(a.parts.files) - 1
+		return a.damaged("is cut: the part %s is missing, or %s is short", partName(a.name, last+1), partName(a.name, last))
+	}
+	return a.damaged("is cut: it ends after %d bytes, before its last entry does", a.parts.size)
+}
+
+// scan finds the entries, and returns where the last one ends.
+func (a *Archive) scan() (end int64, err error) {
+	a.entries = map[string]extent{}
+	whole := io.NewSectionReader(&a.parts, 0, a.parts.size)
+	files := tar.NewReader(whole)
+	for {
+		header, err := files.Next()
+		switch {
+		case errors.Is(err, io.EOF):
+			return end, nil
+		case err != nil && len(a.entries) == 0:
+			return 0, a.foreign(a.describeStart())
+		case errors.Is(err, io.ErrUnexpectedEOF):
+			return 0, a.cut()
+		case err != nil:
+			return 0, a.damaged("is damaged after byte %d: %v", end, err)
+		case header.Typeflag != tar.TypeReg || !plainName.MatchString(header.Name):
+			return 0, a.foreign(fmt.Sprintf("it holds %q, which is not a plain file with a plain name", header.Name))
+		case a.entry(header.Name) != nil:
+			return 0, a.foreign(fmt.Sprintf("it holds %q twice", header.Name))
+		case len(a.entries) == maxEntries:
+			return 0, a.foreign("it has too many entries")
+		}
+		offset, _ := whole.Seek(0, io.SeekCurrent)
+		a.entries[header.Name] = extent{offset, header.Size}
+		end = offset + padded(header.Size)
+	}
+}
+
+func (a *Archive) describeStart() string {
+	start := make([]byte, 2)
+	_, _ = a.parts.ReadAt(start, 0)
+	if string(start) == "\x1f\x8b" || string(start) == "PK" {
+		return "it is compressed, so unpack it first"
+	}
+	return "it is not a tar file"
+}
+
+func (a *Archive) readNotes() error {
+	entry := a.entry(notesEntry)
+	if entry == nil {
+		return nil
+	}
+	if entry.Size() > MaxIndex || json.NewDecoder(entry).Decode(&a.Notes) != nil || a.Notes.FormatVersion < 1 {
+		return a.damaged("is damaged: its %s cannot be read", notesEntry)
+	}
+	if a.Notes.FormatVersion > formatVersion {
+		return problem.WithNext(problem.Input("%s has format version %d, and this program reads up to %d", a.name, a.Notes.FormatVersion, formatVersion),
+			"use the release of vks-airlock that wrote it, or a later one")
+	}
+	service := a.entry(serviceEntry)
+	if service == nil && a.Notes.ServiceDigest == "" {
+		return nil
+	}
+	if service != nil && service.Size() <= userfile.TextLimit {
+		a.Service, _ = io.ReadAll(service) // A failed read has the wrong digest.
+	}
+	if oci.Digest(a.Service) != a.Notes.ServiceDigest {
+		return a.damaged("is damaged: its %s does not match its checksum", serviceEntry)
+	}
+	return nil
+}
+
+func (a *Archive) readIndex(entry *io.SectionReader) error {
+	data := make([]byte, entry.Size())
+	if _, err := io.ReadFull(entry, data); err != nil {
+		return a.damaged("cannot be read: %v", err)
+	}
+	if a.Notes.FormatVersion > 0 && oci.Digest(data) != a.Notes.IndexDigest {
+		return a.damaged("is damaged: its %s does not match its checksum", indexEntry)
+	}
+	if bytes.IndexByte(data, 0) >= 0 {
+		return a.damaged("is damaged: its %s holds zeros", indexEntry)
+	}
+	if err := json.Unmarshal(data, &a.Elements); err != nil {
+		return a.foreign(fmt.Sprintf("its %s is not imgpkg's: %v", indexEntry, err))
+	}
+	for _, e := range a.Elements {
+		if (e.Image == nil) == (e.ImageIndex == nil) {
+			return a.foreign("its " + indexEntry + " is not imgpkg's (is it from docker save?)")
+		}
+	}
+	if len(a.Elements) == 0 {
+		return a.foreign("it holds no images")
+	}
+	return nil
+}

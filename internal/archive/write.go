@@ -1,0 +1,137 @@
+package archive
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"time"
+
+	"github.com/vks-airlock/vks-airlock/internal/bytesize"
+	"github.com/vks-airlock/vks-airlock/internal/problem"
+)
+
+// WriteOptions shape one run of Write.
+type WriteOptions struct {
+	// PartSize splits the archive; 0 writes one file.
+	PartSize int64
+	Workers  int
+	// Progress is told of blob bytes that were fetched and that were found on disk. Either may be
+	// negative, when bytes turn out to be wrong. It is called concurrently.
+	Progress func(fetched, reused int64)
+}
+
+// CheckSplit refuses a part size that would give too many parts.
+func (l *Layout) CheckSplit(partSize int64) error {
+	if partSize > 0 && l.Size > partSize*maxParts {
+		return problem.Input("parts of %s would split the archive of %s into more than the limit of %d: choose a larger size",
+			bytesize.Format(partSize), bytesize.Format(l.Size), maxParts)
+	}
+	return nil
+}
+
+// Write fetches the blobs straight to their places, and names the archive path once it is whole and synced.
+// After a failure the work so far stays for the next run, and an earlier archive of that name is untouched.
+func (l *Layout) Write(ctx context.Context, path string, options WriteOptions) error {
+	p, err := lockPartial(path)
+	if err != nil {
+		return err
+	}
+	defer p.close()
+	err = l.write(ctx, p, options)
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok && filepath.Dir(pathErr.Path) == filepath.Dir(path) {
+		return problem.WithNext(err, "free some space or mend the disk, and run the same command again to continue; on FAT32 use --split 4000MB")
+	}
+	return err
+}
+
+func (l *Layout) write(ctx context.Context, p *partial, options WriteOptions) error {
+	earlier := openEarlier(p.path, options.PartSize)
+	if earlier != nil {
+		defer earlier.Close()
+		if l.isAlready(ctx, earlier, options.PartSize) {
+			options.Progress(0, l.BlobBytes)
+			p.remove()
+			return nil
+		}
+	}
+	f := newFiller(l, p, earlier, options)
+	if err := p.prepare(l, options.PartSize, f.chunks); err != nil {
+		return err
+	}
+	stopSyncing := syncMeanwhile(p)
+	if err := errors.Join(f.fill(ctx), stopSyncing()); err != nil {
+		return err
+	}
+	// The index is written last, so that a partial file never opens as an archive.
+	err := l.frame(func(data []byte, offset int64) error {
+		_, err := p.data.WriteAt(data, offset)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if earlier != nil {
+		earlier.Close() // Windows cannot replace an open file.
+	}
+	return p.finish()
+}
+
+// openEarlier returns the archive that is about to be replaced, whose blobs need not be fetched again, or nil.
+func openEarlier(path string, partSize int64) *Archive {
+	if partSize > 0 {
+		path = partName(path, 0)
+	}
+	if !exists(path) {
+		return nil
+	}
+	earlier, _ := Open(path)
+	return earlier
+}
+
+// isAlready reports whether earlier has exactly the bytes that Write would give it.
+func (l *Layout) isAlready(ctx context.Context, earlier *Archive, partSize int64) bool {
+	if earlier.parts.size != l.Size || earlier.Notes.IndexDigest != l.indexDigest {
+		return false
+	}
+	if partSize > 0 && (earlier.parts.partSize != min(partSize, l.Size) || len(earlier.sums) != len(earlier.parts.files) || len(earlier.DamagedParts()) > 0) {
+		return false
+	}
+	differs := errors.New("differs")
+	err := l.frame(func(data []byte, offset int64) error {
+		there := make([]byte, len(data))
+		if _, err := earlier.parts.ReadAt(there, offset); err != nil || !bytes.Equal(there, data) {
+			return differs
+		}
+		return nil
+	})
+	for i := 0; err == nil && i < len(l.blobs); i++ {
+		err = CheckBlob(ctx, earlier.Blob(l.blobs[i].Digest), l.blobs[i].Digest)
+	}
+	return err == nil
+}
+
+// syncMeanwhile flushes to disk during the transfer, so that little is left for the end.
+func syncMeanwhile(p *partial) (stop func() error) {
+	stopped, result := make(chan struct{}), make(chan error)
+	go func() {
+		// A failed sync is reported only once by the system, so it must not be dropped.
+		var err error
+		for {
+			select {
+			case <-stopped:
+				result <- err
+				return
+			case <-time.After(100 * time.Millisecond):
+				if err == nil {
+					err = p.sync()
+				}
+			}
+		}
+	}()
+	return func() error {
+		close(stopped)
+		return <-result
+	}
+}

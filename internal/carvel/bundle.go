@@ -1,0 +1,106 @@
+// Package carvel reads and writes what imgpkg adds to OCI images: bundles, locations images and tags.
+package carvel
+
+import (
+	"archive/tar"
+	"compress/gzip"
+	"encoding/json"
+	"errors"
+	"io"
+	"path"
+	"regexp"
+	"strings"
+
+	"carvel.dev/imgpkg/pkg/imgpkg/lockconfig"
+
+	"github.com/vks-airlock/vks-airlock/internal/oci"
+	"github.com/vks-airlock/vks-airlock/internal/problem"
+	"github.com/vks-airlock/vks-airlock/internal/userfile"
+)
+
+// BundleLabel marks an image's config as that of a bundle. Its value does not count.
+const BundleLabel = "dev.carvel.imgpkg.bundle"
+
+// MaxUnpackedLayer bounds a bundle's layer, in bytes.
+const MaxUnpackedLayer = 1 << 30
+
+// IsBundle reports whether config is a bundle's.
+func IsBundle(config []byte) bool {
+	var image struct {
+		Config struct{ Labels map[string]string }
+	}
+	_ = json.Unmarshal(config, &image) // An artifact's config can be anything, and is then no bundle's.
+	_, labelled := image.Config.Labels[BundleLabel]
+	return labelled
+}
+
+// Images returns the digest references in the .imgpkg/images.yml of a bundle's layer.
+func Images(layer io.Reader) ([]string, error) {
+	data, err := fileIn(layer, ".imgpkg/images.yml", func(name string) bool { return path.Clean(name) == ".imgpkg/images.yml" })
+	if err != nil {
+		return nil, err
+	}
+	lock, err := lockconfig.NewImagesLockFromBytes(data)
+	if err != nil {
+		return nil, oci.Damaged("its .imgpkg/images.yml cannot be read: %v", err)
+	}
+	references := make([]string, len(lock.Images))
+	for i, image := range lock.Images {
+		if references[i] = image.Image; !oci.IsDigest(DigestOf(image.Image)) {
+			return nil, oci.Damaged("its .imgpkg/images.yml names %q, which has no SHA-256 digest", image.Image)
+		}
+	}
+	return references, nil
+}
+
+// DigestOf returns what follows the @ of a reference.
+func DigestOf(reference string) string {
+	return reference[strings.LastIndex(reference, "@")+1:]
+}
+
+// fileIn returns the first matching file of a gzipped tar. It reads on to the end, as a pull would.
+func fileIn(layer io.Reader, what string, matches func(name string) bool) ([]byte, error) {
+	unpacked, err := gzip.NewReader(layer)
+	if err != nil {
+		return nil, oci.Damaged("its layer is not gzip data: %v", err)
+	}
+	files := tar.NewReader(io.LimitReader(unpacked, 2*MaxUnpackedLayer))
+	var found []byte
+	for size := int64(0); ; {
+		header, err := files.Next()
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if err != nil && !errors.Is(err, tar.ErrInsecurePath) {
+			return nil, oci.Damaged("its layer cannot be unpacked: %v", err)
+		}
+		if header.Size > MaxUnpackedLayer-size {
+			return nil, problem.Input("its layer unpacks to more than the limit of 1 GiB")
+		}
+		size += header.Size
+		if found != nil || !matches(header.Name) {
+			continue
+		}
+		if header.Size > userfile.TextLimit {
+			return nil, problem.Input("its %s is larger than the limit of 16 MiB", what)
+		}
+		if found, err = io.ReadAll(files); err != nil {
+			return nil, oci.Damaged("its layer cannot be unpacked: %v", err)
+		}
+	}
+	if found == nil {
+		return nil, oci.Damaged("its layer holds no %s", what)
+	}
+	return found, nil
+}
+
+var notInTag = regexp.MustCompile(`^\W+|[^\w.-]+`)
+
+// RepoBasedTag is the tag that imgpkg's --repo-based-tags gives an image from this digest reference.
+func RepoBasedTag(reference string) string {
+	repository, digest, _ := strings.Cut(reference, "@")
+	_, repoPath, _ := strings.Cut(repository, "/")
+	prefix := notInTag.ReplaceAllString(strings.ReplaceAll(repoPath, "/", "-"), "")
+	prefix = notInTag.ReplaceAllString(prefix[max(0, len(prefix)-49):], "")
+	return strings.TrimPrefix(prefix+"-"+oci.Tag(digest, oci.Keep), "-")
+}

@@ -1,0 +1,191 @@
+package graph
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+
+	"github.com/google/go-containerregistry/pkg/v1/types"
+
+	"github.com/vks-airlock/vks-airlock/internal/archive"
+	"github.com/vks-airlock/vks-airlock/internal/carvel"
+	"github.com/vks-airlock/vks-airlock/internal/oci"
+	"github.com/vks-airlock/vks-airlock/internal/problem"
+	"github.com/vks-airlock/vks-airlock/internal/registry"
+)
+
+const (
+	// maxSmallBlob bounds a config or a signature's payload, which are held in memory.
+	maxSmallBlob = 16 << 20
+	// keptLayerBudget is the memory spent on not fetching bundles' layers a second time.
+	keptLayerBudget = 24 << 20
+)
+
+// load reads an artifact's manifest and small blobs, and a bundle's list of images.
+func (w *walker) load(ctx context.Context, n *node) error {
+	if n.Manifest == nil {
+		n.Err = w.locate(ctx, n)
+		if n.Omitted = errors.Is(n.Err, errOmitted); n.Omitted {
+			n.Err = nil
+		}
+		if n.Manifest == nil {
+			return fatal(ctx, n.Err)
+		}
+		w.heldBytes.Add(int64(len(n.Raw)))
+		if err := w.loadBlobs(ctx, n); err != nil {
+			return err
+		}
+	}
+	if w.heldBytes.Load() > archive.MaxIndex {
+		return problem.Input("the manifests and configs of %s are larger than the limit of 1 GiB", w.graph.Name)
+	}
+	if n.Listed && !n.IsBundle && n.Config != nil && carvel.IsBundle(n.Config.Data) {
+		n.IsBundle = true
+		if n.images, n.ImagesErr = w.readImages(ctx, n); problem.IsInput(n.ImagesErr) {
+			return fmt.Errorf("the bundle %s: %w", n.Name(), n.ImagesErr)
+		}
+	}
+	return ctx.Err()
+}
+
+// locate looks in the repository of the bundle that needs n first, as imgpkg does. It moves on only when a
+// registry says that it lacks n or will not tell, so that a passing fault never changes where a copy comes from.
+func (w *walker) locate(ctx context.Context, n *node) (err error) {
+	places := n.candidates
+	if !w.confined {
+		places = append(places[:len(places):len(places)], w.originsOf(n)...)
+	}
+	tried := map[place]bool{}
+	for i, at := range places {
+		if tried[at] {
+			continue
+		}
+		tried[at] = true
+		n.home, n.Repository = at, at.repository(n.Digest)
+		if n.Raw, err = w.manifest(ctx, at, n.Digest); err == nil {
+			n.atOrigin = n.atOrigin || i >= len(n.candidates)
+			if n.Manifest, err = oci.Parse(n.Raw); err != nil {
+				return oci.Damaged("%v", err)
+			}
+			return nil
+		}
+		if !registry.IsAbsent(err) && !registry.IsDenied(err) {
+			break
+		}
+	}
+	return err
+}
+
+func (w *walker) originsOf(n *node) []place {
+	var places []place
+	for _, origin := range n.origins {
+		if ref, err := registry.ParseReference(origin); err == nil {
+			places = append(places, w.remote(ref.Repository))
+		}
+	}
+	return places
+}
+
+func (w *walker) loadBlobs(ctx context.Context, n *node) error {
+	if n.Manifest.Config == nil {
+		return nil
+	}
+	n.Config = n.home.blob(*n.Manifest.Config)
+	var small []*Blob
+	// Any other kind of config may be as large as it likes, and is then streamed.
+	if n.Config.Size <= maxSmallBlob || types.MediaType(n.Config.MediaType).IsConfig() {
+		small = append(small, n.Config)
+	}
+	for _, d := range n.Manifest.Layers {
+		layer := n.home.blob(d)
+		n.Layers = append(n.Layers, layer)
+		if d.MediaType == oci.SimpleSigning {
+			small = append(small, layer)
+		}
+	}
+	for _, blob := range small {
+		if blob.Size > maxSmallBlob {
+			return problem.Input("%s has a config or a signature that is larger than the limit of 16 MiB", n.Name())
+		}
+		w.readSmall(ctx, blob)
+	}
+	return nil
+}
+
+type smallBlob struct {
+	mu   sync.Mutex
+	data []byte
+}
+
+// readSmall fills in blob.Data or blob.Err. A digest that several artifacts share is fetched once.
+func (w *walker) readSmall(ctx context.Context, blob *Blob) {
+	if blob.Data != nil || blob.Err != nil || blob.Omitted {
+		return
+	}
+	w.mu.Lock()
+	if w.blobs[blob.Digest] == nil {
+		w.blobs[blob.Digest] = &smallBlob{}
+	}
+	shared := w.blobs[blob.Digest]
+	w.mu.Unlock()
+
+	shared.mu.Lock()
+	defer shared.mu.Unlock()
+	if shared.data != nil && int64(len(shared.data)) == blob.Size {
+		blob.Data = shared.data
+		return
+	}
+	reader := blob.Open(ctx)
+	defer reader.Close()
+	data := make([]byte, blob.Size)
+	if _, blob.Err = io.ReadFull(reader, data); blob.Err == nil {
+		blob.Err = oci.CheckDigest(oci.Digest(data), blob.Digest)
+	}
+	if blob.Err == nil {
+		shared.data, blob.Data = data, data
+		w.heldBytes.Add(blob.Size)
+	}
+}
+
+// readImages returns nothing, with no error, where the layer itself is at fault: that is recorded on the layer.
+func (w *walker) readImages(ctx context.Context, n *node) ([]string, error) {
+	if len(n.Layers) != 1 || n.Layers[0].MediaType != string(types.DockerLayer) {
+		return nil, oci.Damaged("it is labelled as a bundle, but has not exactly one Docker gzip layer, so imgpkg cannot read it")
+	}
+	layer := n.Layers[0]
+	if layer.Size > carvel.MaxUnpackedLayer {
+		return nil, problem.Input("its layer is larger than the limit of 1 GiB")
+	}
+	if layer.Repository != nil && layer.Size <= maxSmallBlob {
+		if w.keptLayerBytes.Add(layer.Size) <= keptLayerBudget {
+			w.readSmall(ctx, layer)
+		} else {
+			w.keptLayerBytes.Add(-layer.Size)
+		}
+	}
+	if layer.Data != nil {
+		return carvel.Images(bytes.NewReader(layer.Data))
+	}
+	if layer.Err != nil || layer.Omitted {
+		return nil, nil //nolint:nilerr // See above.
+	}
+	reader := layer.Open(ctx)
+	defer reader.Close()
+	sum := sha256.New()
+	hashed := io.TeeReader(reader, sum)
+	images, err := carvel.Images(hashed)
+	if problem.IsInput(err) {
+		return nil, err
+	}
+	if _, layer.Err = io.Copy(io.Discard, hashed); layer.Err == nil {
+		layer.Err = oci.CheckDigest(oci.Sum(sum), layer.Digest)
+	}
+	if layer.Err != nil {
+		return nil, nil //nolint:nilerr // See above.
+	}
+	return images, err
+}

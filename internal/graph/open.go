@@ -1,0 +1,145 @@
+package graph
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/vks-airlock/vks-airlock/internal/archive"
+	"github.com/vks-airlock/vks-airlock/internal/oci"
+	"github.com/vks-airlock/vks-airlock/internal/problem"
+	"github.com/vks-airlock/vks-airlock/internal/registry"
+)
+
+// OpenReference walks what a reference names. Unless confined, an image that is not in its bundle's
+// repository is read from the registry that images.yml names.
+func OpenReference(ctx context.Context, client *registry.Client, reference string, confined bool) (*Graph, error) {
+	ref, err := registry.ParseReference(reference)
+	if err != nil {
+		return nil, err
+	}
+	if ref.Tag+ref.Digest == "" {
+		ref.Tag = "latest"
+	}
+	w := newWalker(&Graph{Name: reference, Reference: reference, Tag: ref.Tag}, client)
+	home := w.remote(ref.Repository)
+	if w.confined = confined; confined {
+		w.graph.Repository = home.repo
+	}
+	home.rootTag = ref.Tag
+	digest := ref.Digest
+	if digest == "" {
+		raw, err := home.repo.Manifest(ctx, ref.Tag)
+		if err != nil {
+			w.graph.Roots = []*Artifact{{Err: err, Repository: home.repo.Name(), Listed: true}}
+			w.graph.Artifacts = w.graph.Roots
+			return w.graph, fatal(ctx, err)
+		}
+		digest = w.remember(raw)
+	} else {
+		home.rootTag = ""
+	}
+	w.addRoot(digest, "", home)
+	return w.graph, w.walk(ctx)
+}
+
+// OpenImages walks the digest references of a lock file.
+func OpenImages(ctx context.Context, client *registry.Client, name string, references []string) (*Graph, error) {
+	w := newWalker(&Graph{Name: name}, client)
+	for _, reference := range references {
+		ref, err := registry.ParseReference(reference)
+		if err != nil {
+			return nil, err
+		}
+		if ref.Digest == "" {
+			return nil, problem.Input("%s: %s has no digest", name, reference)
+		}
+		w.addRoot(ref.Digest, reference, w.remote(ref.Repository))
+	}
+	if err := w.walk(ctx); err != nil {
+		return nil, err
+	}
+	for _, root := range w.graph.Roots {
+		if root.IsBundle {
+			return nil, problem.WithNext(problem.Input("%s lists %s, which is a bundle: an ImagesLock can hold only images", name, root.Name()),
+				"mirror the bundle by its own reference")
+		}
+	}
+	return w.graph, nil
+}
+
+// OpenArchive walks an archive from its root's own content: what else the index lists is ignored.
+// What a partial archive omits is taken from since, which may be nil.
+func OpenArchive(ctx context.Context, path string, since *Graph) (*Graph, error) {
+	file, err := archive.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	g, err := walkArchive(ctx, path, file, since)
+	if err != nil {
+		file.Close()
+		return nil, err
+	}
+	return g, nil
+}
+
+func walkArchive(ctx context.Context, path string, file *archive.Archive, since *Graph) (*Graph, error) {
+	home, err := newArchived(file, since)
+	if err != nil {
+		return nil, problem.WithNext(problem.Input("%s: %w", path, err), "export it again with vks-airlock mirror")
+	}
+	w := newWalker(&Graph{Name: path, Archive: file, Since: since}, nil)
+	w.confined = true
+	for _, root := range home.roots {
+		w.addRoot(root.digest, root.origin, home)
+	}
+	if file.Notes.SignaturesOnly {
+		w.strays, w.strayPlace = home.subjects(), home
+	}
+	if err := w.walk(ctx); err != nil {
+		return nil, err
+	}
+	g := w.graph
+	// Without imgpkg's root label every element is a candidate, and those that a bundle lists are no roots.
+	nested := map[*Artifact]bool{}
+	for _, a := range g.Artifacts {
+		for _, image := range a.Images {
+			nested[image.Artifact] = true
+		}
+	}
+	g.Roots = slices.DeleteFunc(g.Roots, func(a *Artifact) bool { return nested[a] })
+	root := g.Root()
+	if root == nil {
+		if slices.ContainsFunc(g.Roots, func(a *Artifact) bool { return a.IsBundle }) {
+			return nil, problem.WithNext(problem.Input("%s holds a bundle beside other roots", path), "export each bundle into an archive of its own")
+		}
+		return g, nil
+	}
+	g.Tag = home.roots[slices.IndexFunc(home.roots, func(e element) bool { return e.digest == root.Digest })].tag
+	g.Reference = root.Repository + "@" + root.Digest
+	if g.Tag != "" {
+		g.Reference = root.Repository + ":" + g.Tag
+	}
+	g.Reference = cmp.Or(file.Notes.Reference, g.Reference)
+	if _, err := registry.ParseReference(g.Reference); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return g, nil
+}
+
+// fatal returns err if it ends the walk: a limit was passed, or the caller gave up.
+func fatal(ctx context.Context, err error) error {
+	if problem.IsInput(err) {
+		return err
+	}
+	return ctx.Err()
+}
+
+// IsFault reports whether err proves that content is missing, damaged or withheld, as opposed to unreachable.
+func IsFault(err error) bool {
+	return registry.IsAbsent(err) || registry.IsWithheld(err) || oci.IsDamaged(err)
+}
+
+var errOmitted = errors.New("the archive leaves it out")
