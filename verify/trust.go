@@ -1,0 +1,125 @@
+package verify
+
+import (
+	"bytes"
+	"crypto/x509"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/vks-airlock/vks-airlock/report"
+)
+
+const (
+	pinMeaning = "A pin proves who signed. It does not make the Supervisor trust them: re-signing with a site's own CA does not satisfy it."
+
+	expiryNotice = 30 * 24 * time.Hour
+)
+
+func (t Trust) isSet() bool {
+	return len(t.CAs) > 0 || len(t.Fingerprints) > 0 || t.Key != nil || t.Subject != ""
+}
+
+// objection says which pin s does not meet, or is empty.
+func (t Trust) objection(s *signature) string {
+	hasIssuerPin := len(t.CAs) > 0 || len(t.Fingerprints) > 0
+	switch {
+	case t.Key != nil && !s.verifiesUnder(t.Key):
+		return "it does not verify under the key that was given"
+	case t.Subject != "" && !hasIssuerPin:
+		return "a subject alone proves nothing, since anyone can put it in a certificate"
+	case !hasIssuerPin:
+		return ""
+	case s.leaf == nil:
+		return "it has no certificate to hold to the pin"
+	}
+	if len(t.CAs) > 0 {
+		if _, err := s.chainTo(t.CAs); err != nil {
+			return "its certificate was not issued by the CA that was given"
+		}
+	}
+	// Only the chain that was built counts: anyone can embed a CA's certificate beside their own.
+	if len(t.Fingerprints) > 0 && !slices.ContainsFunc(append([]*x509.Certificate{s.leaf}, s.chain...), t.pins) {
+		return "neither its certificate nor a CA that issued it has the pinned fingerprint"
+	}
+	if t.Subject != "" && !slices.Contains(namesOf(s.leaf), t.Subject) {
+		return fmt.Sprintf("its certificate is not for %q", t.Subject)
+	}
+	return ""
+}
+
+func (t Trust) pins(c *x509.Certificate) bool {
+	return slices.ContainsFunc(t.Fingerprints, func(pin string) bool { return strings.EqualFold(pin, fingerprint(c)) })
+}
+
+func namesOf(c *x509.Certificate) []string {
+	names := slices.Concat([]string{c.Subject.CommonName, c.Subject.String()}, c.DNSNames, c.EmailAddresses)
+	for _, uri := range c.URIs {
+		names = append(names, uri.String())
+	}
+	return names
+}
+
+func describeSigner(s *signature) []string {
+	if s.leaf == nil {
+		return nil
+	}
+	lines := []string{fmt.Sprintf("Signer: %s, fingerprint %s", s.leaf.Subject, fingerprint(s.leaf))}
+	for _, ca := range s.chain[min(1, len(s.chain)):] {
+		lines = append(lines, fmt.Sprintf("Issued by: %s, fingerprint %s", ca.Subject, fingerprint(ca)))
+	}
+	return lines
+}
+
+func (j *judge) trustFinding(s *signature) report.Finding {
+	f := report.Finding{Check: checkTrust, Status: report.Pass, Evidence: append(describeSigner(s), pinMeaning)}
+	switch objection := j.Trust.objection(s); {
+	case objection != "":
+		f.Status, f.Message = report.Fail, "The signature is not from the pinned signer: "+objection+"."
+		f.Remedy = "Compare the signer with what the publisher states. Change the pin only if the publisher has changed its certificate."
+	case j.Trust.isSet():
+		f.Message = "The pinned signer made the signature."
+	case s.grade != usable:
+		f.Status, f.Message, f.Evidence = report.Skip, "There is no usable signature to judge.", nil
+	case j.Installed != nil && slices.ContainsFunc(j.Installed.issuers, s.isIssuedBy):
+		f.Message = fmt.Sprintf("%s issued the signers of both this bundle and the installed one.", s.chain[1].Subject)
+	default:
+		f.Status = report.Warn
+		f.Message = "No signer is pinned, so the signature only proves that the bundle is unchanged since someone signed it. " +
+			"Broadcom's root is not public, and this machine's roots are not the Supervisor's."
+		f.Remedy = "Note the fingerprint where you download the bundle, and from then on pass --signer-fingerprint " + fingerprint(s.leaf)
+	}
+	return f
+}
+
+func (s *signature) isIssuedBy(ca *x509.Certificate) bool {
+	return bytes.Equal(s.chain[1].RawSubjectPublicKeyInfo, ca.RawSubjectPublicKeyInfo)
+}
+
+// expiryFinding asks for a chain that is valid at the moment of the check, because the Supervisor uses no timestamps.
+func (j *judge) expiryFinding(s *signature) report.Finding {
+	if s.grade != usable {
+		return report.Finding{Check: checkExpiry, Status: report.Skip, Message: "There is no usable signature to judge."}
+	}
+	stamp := func(t time.Time) string { return t.UTC().Format(time.RFC3339) }
+	first := firstToExpire(s.chain)
+	last := slices.MaxFunc(s.chain, func(a, b *x509.Certificate) int { return a.NotBefore.Compare(b.NotBefore) })
+	f := report.Finding{
+		Check: checkExpiry, Status: report.Fail, Evidence: []string{"Judged at " + stamp(j.At)},
+		Remedy: "Get a renewed signature from the publisher, and carry it across with vks-airlock mirror SOURCE --signatures-only",
+	}
+	switch {
+	case j.At.After(first.NotAfter):
+		f.Message = fmt.Sprintf("The certificate of %s expires at %s, which is before the time of the check, so the Supervisor will not trust the bundle.", first.Subject, stamp(first.NotAfter))
+	case j.At.Before(last.NotBefore):
+		f.Message = fmt.Sprintf("The certificate of %s is not valid before %s, so the Supervisor will not trust the bundle.", last.Subject, stamp(last.NotBefore))
+		f.Remedy = "Check this machine's clock, and --at."
+	case first.NotAfter.Sub(j.At) < expiryNotice:
+		f.Status = report.Warn
+		f.Message = fmt.Sprintf("The certificate of %s expires within 30 days, at %s. After that the Supervisor will not trust the bundle.", first.Subject, stamp(first.NotAfter))
+	default:
+		return report.Finding{Check: checkExpiry, Status: report.Pass, Message: "The chain is valid until " + stamp(first.NotAfter) + "."}
+	}
+	return f
+}
