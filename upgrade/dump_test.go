@@ -125,6 +125,7 @@ func TestInputThatCannotBeJudged(t *testing.T) {
 		"apiVersion: v1\nkind: Pod\n":    "neither a saved snapshot nor a dump",
 		"NAME   PHASE\nweb    Running\n": "not the output of kubectl get -o yaml",
 		"apiVersion: v1\nitems:\n- kind: Cluster\n":                                                     "cut short",
+		strings.Replace(cluster, "name: web, ", "", 1):                                                  "it has no name",
 		cluster + "spec: {paused: maybe}\n":                                                             "reading a Cluster",
 		`{"kind":"VKSAirlockSnapshot","formatVersion":2}`:                                               "format 2",
 		`{"kind":"VKSAirlockSnapshot","formatVersion":1,"time":`:                                        "damaged snapshot",

@@ -1,21 +1,15 @@
 package snapshot
 
 import (
-	"bufio"
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
-
-	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
-	"sigs.k8s.io/yaml"
 
 	"github.com/vks-airlock/vks-airlock/internal/problem"
 )
@@ -66,58 +60,6 @@ func (d *dump) addFile(path string, data []byte) error {
 	}
 	d.files = append(d.files, file)
 	return nil
-}
-
-func eachDocument(data []byte, use func(json.RawMessage) error) error {
-	if trimmed := bytes.TrimSpace(data); bytes.HasPrefix(trimmed, []byte("{")) {
-		for decoder := json.NewDecoder(bytes.NewReader(trimmed)); ; {
-			var raw json.RawMessage
-			if err := decoder.Decode(&raw); errors.Is(err, io.EOF) {
-				return nil
-			} else if err != nil {
-				return err
-			}
-			if err := use(raw); err != nil {
-				return err
-			}
-		}
-	}
-	for reader := utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(data))); ; {
-		text, err := reader.Read()
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		for _, part := range splitAppended(text) {
-			// Strict, because of two equal keys the parser would drop the first in silence.
-			raw, err := yaml.YAMLToJSONStrict(part)
-			if err == nil {
-				err = use(raw)
-			}
-			if err != nil {
-				return err
-			}
-		}
-	}
-}
-
-// splitAppended separates outputs that were appended with >>, since kubectl writes no "---" between them.
-func splitAppended(text []byte) [][]byte {
-	const start = "apiVersion:"
-	var parts [][]byte
-	from, seen := 0, false
-	offset := 0
-	for line := range bytes.Lines(text) {
-		if bytes.HasPrefix(line, []byte(start)) {
-			if seen {
-				parts, from = append(parts, text[from:offset]), offset
-			}
-			seen = true
-		}
-		offset += len(line)
-	}
-	return append(parts, text[from:])
 }
 
 func (f *dumpFile) add(raw json.RawMessage) error {

@@ -107,8 +107,12 @@ func (saved *savedStore) decode(side Side) (*Store, error) {
 
 func (l *List) add(source Source, data []byte) error {
 	object, err := source.Decode(data)
-	if object != nil {
-		l.Items = append(l.Items, object)
+	if object == nil {
+		return err
 	}
-	return err
+	if object.meta().Name == "" {
+		return errors.New("it has no name")
+	}
+	l.Items = append(l.Items, object)
+	return nil
 }
