@@ -2,13 +2,188 @@ package upgrade
 
 import (
 	"context"
+	"crypto/sha256"
+	"crypto/x509"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
 
+	"github.com/vks-airlock/vks-airlock/bundle"
+	"github.com/vks-airlock/vks-airlock/catalog"
+	"github.com/vks-airlock/vks-airlock/internal/problem"
+	"github.com/vks-airlock/vks-airlock/internal/registry"
+	"github.com/vks-airlock/vks-airlock/report"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/checks"
 	"github.com/vks-airlock/vks-airlock/upgrade/internal/snapshot"
+	"github.com/vks-airlock/vks-airlock/verify"
 )
 
-// Registry says how the gates reach and trust the registry.
-type Registry struct{ Map map[string]string }
+// Registry says how the bundles that a Supervisor pulls are reached from here, and whose signature they must bear.
+type Registry struct {
+	// Client is one with default access if nil.
+	Client *bundle.Client
+	// Map gives the outside name of a host, or of a host with a path, that only the Supervisor knows.
+	Map   map[string]string
+	Trust verify.Trust
+	// At is when signatures must be valid; now by default.
+	At time.Time
+}
 
-func (r Registry) check() error                                            { return nil }
-func (r Registry) trustID() string                                         { return "" }
-func (g Gate) readBundles(ctx context.Context, s *snapshot.Snapshot) error { return nil }
+func (r Registry) check() error {
+	for from, to := range r.Map {
+		for _, name := range []string{from, to} {
+			if _, err := registry.ParseReference(strings.TrimSuffix(name, "/") + "/repository:tag"); err != nil {
+				return problem.WithNext(problem.Input("--registry-map: %w", err), "write FROM=TO, each a host or a host with a path, such as depot.kube-system.svc=depot.corp")
+			}
+		}
+	}
+	return nil
+}
+
+// outside returns the references under which an image may be found from here, the likelier first,
+// and whether the map named it. The longest FROM wins.
+func (r Registry) outside(image string) (references []string, mapped bool) {
+	for _, from := range slices.Backward(slices.Sorted(maps.Keys(r.Map))) {
+		rest, ok := strings.CutPrefix(image, strings.TrimSuffix(from, "/")+"/")
+		if !ok {
+			continue
+		}
+		to := strings.TrimSuffix(r.Map[from], "/") + "/"
+		// The Supervisor puts /vcf before the depot's own paths. A proxy in front of the depot may keep it.
+		if inDepot, ok := strings.CutPrefix(rest, "vcf/"); ok && catalog.IsDepot(image) {
+			return []string{to + inDepot, to + rest}, true
+		}
+		return []string{to + rest}, true
+	}
+	return []string{image}, false
+}
+
+func (r Registry) host(image string) string {
+	references, _ := r.outside(image)
+	host, _, _ := strings.Cut(references[0], "/")
+	return host
+}
+
+// LoginHosts returns the hosts that a login is meant for: the one that serves the image, or with no image those of the map.
+func (r Registry) LoginHosts(image string) []string {
+	if image != "" {
+		return []string{r.host(image)}
+	}
+	var hosts []string
+	for _, to := range r.Map {
+		host, _, _ := strings.Cut(to, "/")
+		hosts = append(hosts, host)
+	}
+	return hosts
+}
+
+// Verify runs the checks of package verify on a bundle, given by the name that the Supervisor has for it.
+func (r Registry) Verify(ctx context.Context, image string) ([]report.Finding, error) {
+	if err := r.check(); err != nil {
+		return nil, err
+	}
+	result, err := r.verify(ctx, image, verify.Options{Trust: r.Trust})
+	if err != nil {
+		return nil, err
+	}
+	return result.Findings, nil
+}
+
+func (r Registry) verify(ctx context.Context, image string, options verify.Options) (*verify.Result, error) {
+	references, mapped := r.outside(image)
+	if !mapped && catalog.IsDepot(image) {
+		return unverified(image, catalog.DepotHost+" resolves only inside the Supervisor, so it was not dialled",
+			"give its outside name with --registry-map "+catalog.DepotHost+"=HOST"), nil
+	}
+	client, err := r.Client, error(nil)
+	if client == nil {
+		if client, err = bundle.NewClient(bundle.Access{}); err != nil {
+			return nil, err
+		}
+	}
+	options.At = r.At
+	var first *verify.Result
+	for _, reference := range references {
+		result, err := verify.Check(ctx, client, bundle.Source{Reference: reference}, options)
+		if err != nil || result.Summary.Digest != "" {
+			return result, err
+		}
+		if first == nil {
+			first = result
+		}
+	}
+	return first, nil
+}
+
+func unverified(image, reason, remedy string) *verify.Result {
+	return &verify.Result{Summary: report.Bundle{Source: image}, Findings: checks.Unverified(image, reason, remedy)}
+}
+
+// trustID identifies the signer's pins and the time, or is "" when there are none.
+func (r Registry) trustID() string {
+	pins := slices.Sorted(slices.Values(r.Trust.Fingerprints))
+	for _, ca := range r.Trust.CAs {
+		pins = append(pins, string(ca.Raw))
+	}
+	if r.Trust.Key != nil {
+		key, _ := x509.MarshalPKIXPublicKey(r.Trust.Key) // A key of a kind that it cannot write verifies nothing either.
+		pins = append(pins, string(key))
+	}
+	if len(pins) == 0 && r.Trust.Subject == "" && r.At.IsZero() {
+		return ""
+	}
+	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %q %d", pins, r.Trust.Subject, r.At.Unix())))
+}
+
+// Image returns the bundle of the VKS release that the gate or its baseline names, or "".
+func (g Gate) Image() string {
+	if q, err := g.question(); err == nil && target(q) != nil {
+		return target(q).Image
+	}
+	return ""
+}
+
+// readBundles records what the registry holds. Images that the cluster names are dialled only on hosts that the user named.
+func (g Gate) readBundles(ctx context.Context, s *snapshot.Snapshot) error {
+	r, service := g.Registry, s.Request.Service
+	read := func(role snapshot.BundleRole, image string, options verify.Options) (*verify.Result, error) {
+		result, err := r.verify(ctx, image, options)
+		if problem.IsInput(err) && role != snapshot.TargetBundle {
+			result, err = unverified(image, err.Error(), "correct the reference on the Supervisor"), nil
+		}
+		if err == nil {
+			s.Bundles = append(s.Bundles, snapshot.Bundle{Role: role, Image: image, Trust: r.trustID(), Summary: result.Summary, Findings: result.Findings})
+		}
+		return result, err
+	}
+	besideTarget := func(image string) bool {
+		return service != nil && checks.Host(r.host(image)) == checks.Host(r.host(service.Image))
+	}
+
+	if service != nil && (slices.ContainsFunc(checks.BundleIDs, g.runs) || g.Baseline != nil && g.runs(checks.ServiceImage.ID)) {
+		options := verify.Options{Trust: r.Trust}
+		var err error
+		// The pins are for the target: an earlier release may well have an earlier signer.
+		if installed := checks.InstalledImage(s.Supervisor); !g.Postflight && installed != service.Image && besideTarget(installed) {
+			options.Installed, err = read(snapshot.InstalledBundle, installed, verify.Options{ExpiryWarns: true})
+		}
+		if err == nil {
+			_, err = read(snapshot.TargetBundle, service.Image, options)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	for _, image := range checks.AddonImages(s.Supervisor) {
+		_, mapped := r.outside(image)
+		named := mapped || besideTarget(image) || slices.Contains(r.LoginHosts(""), r.host(image))
+		if named && g.runs(checks.AddonRepository.ID) && !catalog.IsPublic(image) && s.Bundle(snapshot.AddonBundle, image) == nil {
+			if _, err := read(snapshot.AddonBundle, image, verify.Options{UnsignedWarns: true}); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

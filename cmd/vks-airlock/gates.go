@@ -55,29 +55,27 @@ A rollout that is still moving is pending (exit 4), and one that is stuck on an 
 }
 
 type gateFlags struct {
-	app  *app
-	cmd  *cobra.Command
-	gate upgrade.Gate
-	site *siteFlags
+	app     *app
+	cmd     *cobra.Command
+	gate    upgrade.Gate
+	site    *siteFlags
+	bundles *bundleFlags
 
 	service, save, baseline string
-	from, registryMap       []string
+	from                    []string
 	wait                    time.Duration
 }
 
 func (a *app) addGateFlags(cmd *cobra.Command, gate upgrade.Gate) *gateFlags {
-	f := &gateFlags{app: a, cmd: cmd, gate: gate, site: addSiteFlags(cmd)}
+	f := &gateFlags{app: a, cmd: cmd, gate: gate, site: addSiteFlags(cmd), bundles: addBundleFlags(cmd)}
 	flags := cmd.Flags()
 	flags.StringVar(&f.service, "service", "", "VKS itself is upgraded, to the release in this `YAML`")
 	flags.StringVar(&f.gate.Kubernetes, "to-kubernetes", "", "the clusters are upgraded, to `VERSION`: 1.35, v1.35.0+vmware.2 or a release's name")
 	flags.StringSliceVar(&f.gate.Checks, "check", nil, "run only the check `ID` (repeatable)")
 	flags.StringVar(&f.save, "save", "", "write what was read to `FILE`, for --from and --baseline")
 	flags.StringArrayVar(&f.from, "from", nil, "dial nothing, and judge the snapshot or kubectl output at `PATH` (a file or folder; repeatable)")
-	flags.StringArrayVar(&f.registryMap, "registry-map", nil, "dial a registry under its outside name, as `FROM=TO` (hosts, or hosts with paths; repeatable)")
 	_ = cmd.RegisterFlagCompletionFunc("check", cobra.FixedCompletions(gate.CheckIDs(), cobra.ShellCompDirectiveNoFileComp))
-	for _, name := range []string{"to-kubernetes", "registry-map"} {
-		_ = cmd.RegisterFlagCompletionFunc(name, cobra.NoFileCompletions)
-	}
+	_ = cmd.RegisterFlagCompletionFunc("to-kubernetes", cobra.NoFileCompletions)
 	return f
 }
 
@@ -150,6 +148,32 @@ func (f *gateFlags) load() (gate upgrade.Gate, err error) {
 			return gate, err
 		}
 	}
-	gate.Registry.Map, err = parsePairs("--registry-map", "FROM=TO", f.registryMap)
+	gate.Registry, err = f.bundles.registry(f.app, gate.Image())
 	return gate, err
+}
+
+// bundleFlags say how to reach and trust the bundles that the Supervisor pulls.
+type bundleFlags struct {
+	access      *registryFlags
+	trust       *trustFlags
+	registryMap []string
+}
+
+func addBundleFlags(cmd *cobra.Command) *bundleFlags {
+	f := &bundleFlags{access: addRegistryFlags(cmd), trust: addTrustFlags(cmd)}
+	cmd.Flags().StringArrayVar(&f.registryMap, "registry-map", nil, "dial a registry under its outside name, as `FROM=TO` (hosts, or hosts with paths; repeatable)")
+	_ = cmd.RegisterFlagCompletionFunc("registry-map", cobra.NoFileCompletions)
+	return f
+}
+
+// registry gives the login of the flags to the host that serves the image, which may be "".
+func (f *bundleFlags) registry(a *app, image string) (r upgrade.Registry, err error) {
+	if r.Map, err = parsePairs("--registry-map", "FROM=TO", f.registryMap); err != nil {
+		return r, err
+	}
+	if r.Trust, r.At, err = f.trust.load(); err != nil {
+		return r, err
+	}
+	r.Client, err = f.access.client(a, r.LoginHosts(image)...)
+	return r, err
 }

@@ -25,18 +25,14 @@ func Bundles(in *Input, trust string) ([]report.Finding, []report.Bundle) {
 		if target != nil {
 			reason = "the snapshot was taken with other signer flags, and --from dials nothing"
 		}
-		var findings []report.Finding
-		for _, id := range BundleIDs {
-			findings = append(findings, report.Finding{
-				Check: id, Status: report.Unknown, Object: in.Service.Image, Message: "the bundle was not verified",
-				Evidence: []string{reason}, Remedy: airlock("verify", in.Service.File),
-			})
-		}
-		return findings, nil
+		return Unverified(in.Service.Image, reason, airlock("verify", in.Service.File)), nil
 	}
 	findings, summaries := append([]report.Finding{}, target.Findings...), []report.Bundle{target.Summary}
 	if installed := in.Snapshot.Bundle(snapshot.InstalledBundle, InstalledImage(in.Supervisor)); installed != nil && in.Phase == Preflight {
 		for _, f := range installed.Findings {
+			if f.Check == "signer-trust" {
+				continue // Its signer is what the target's is held to.
+			}
 			f.Message = AboutInstalled + f.Message
 			if f.Check == "bundle-signature" && f.Status == report.Fail {
 				f.Reference = in.Catalog.Reference("unsigned-installed-bundle")
@@ -46,6 +42,17 @@ func Bundles(in *Input, trust string) ([]report.Finding, []report.Bundle) {
 		summaries = append(summaries, installed.Summary)
 	}
 	return findings, summaries
+}
+
+// Unverified is the result of every bundle check for a bundle that was not looked at.
+func Unverified(image, reason, remedy string) []report.Finding {
+	var findings []report.Finding
+	for _, id := range BundleIDs {
+		findings = append(findings, report.Finding{
+			Check: id, Status: report.Unknown, Object: image, Message: "the bundle was not verified", Evidence: []string{reason}, Remedy: remedy,
+		})
+	}
+	return findings
 }
 
 // Host returns the registry of an image reference.
