@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/vks-airlock/vks-airlock/internal/problem"
@@ -72,6 +73,26 @@ func TestNothingToJudgeIsAnError(t *testing.T) {
 	if _, err := (upgrade.Gate{Site: upgrade.Site{Kubeconfig: dead}}).Collect(t.Context()); err == nil || problem.IsInput(err) {
 		t.Errorf("a dead Supervisor gave %v, want an error that is not the input's", err)
 	}
+}
+
+func TestOwnKubeconfigMayUseAnExecPlugin(t *testing.T) {
+	s := newSite(t)
+	front, err := clientcmd.LoadFromFile(s.supervisor.Front(t, func(w http.ResponseWriter, r *http.Request) bool {
+		refused := r.Header.Get("Authorization") != "Bearer from-plugin"
+		if refused {
+			w.WriteHeader(http.StatusUnauthorized)
+		}
+		return refused
+	}))
+	if err != nil {
+		t.Fatal(err)
+	}
+	const apiVersion = "client.authentication.k8s.io/v1"
+	kubeconfig := kubetest.Kubeconfig(t, *front.Clusters["only"], api.AuthInfo{Exec: &api.ExecConfig{
+		APIVersion: apiVersion, InteractiveMode: api.NeverExecInteractiveMode, Command: "echo",
+		Args: []string{`{"apiVersion": "` + apiVersion + `", "kind": "ExecCredential", "status": {"token": "from-plugin"}}`},
+	}})
+	want(t, s.run(upgrade.Gate{Kubernetes: "1.35", Site: upgrade.Site{Kubeconfig: kubeconfig}}))
 }
 
 func TestKubeconfigSecretIsOnlyData(t *testing.T) {

@@ -8,9 +8,11 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/vks-airlock/vks-airlock/catalog"
 	"github.com/vks-airlock/vks-airlock/internal/problem"
+	"github.com/vks-airlock/vks-airlock/internal/safetext"
 	"github.com/vks-airlock/vks-airlock/internal/userfile"
 	"github.com/vks-airlock/vks-airlock/report"
 	"github.com/vks-airlock/vks-airlock/upgrade"
@@ -100,8 +102,33 @@ func (f *gateFlags) judge(ctx context.Context, _ []string, policy report.Policy)
 	}
 	if f.save != "" && r != nil {
 		err = errors.Join(err, snapshot.Save(f.save))
+		if err == nil && !gate.Postflight && policy.ExitCode(r.Findings) == 0 {
+			r.Next = []string{"Start the upgrade.", f.postflightLine()}
+		}
 	}
 	return r, err
+}
+
+// postflightLine is the command that follows a preflight, for the same site.
+func (f *gateFlags) postflightLine() string {
+	words := []string{"vks-airlock", "upgrade", "postflight", "--baseline", f.save, "--wait", "45m"}
+	f.cmd.Flags().Visit(func(flag *pflag.Flag) {
+		// Logins are left out, since the line ends up in reports.
+		if !slices.Contains([]string{
+			"kubeconfig", "context", "namespace", "cluster", "workload-context", "registry-map", "registry-ca-cert-path", "registry-insecure",
+			"signer-ca", "signer-subject", "signer-fingerprint", "key", "waivers",
+		}, flag.Name) {
+			return
+		}
+		values := []string{flag.Value.String()}
+		if repeated, ok := flag.Value.(pflag.SliceValue); ok {
+			values = repeated.GetSlice()
+		}
+		for _, value := range values {
+			words = append(words, "--"+flag.Name+"="+value)
+		}
+	})
+	return safetext.Command(words...)
 }
 
 // check refuses flags that contradict each other, before anything is read.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/vks-airlock/vks-airlock/internal/testbed"
 	"github.com/vks-airlock/vks-airlock/internal/testbed/kubetest"
 	"github.com/vks-airlock/vks-airlock/internal/testbed/reportschema"
+	"github.com/vks-airlock/vks-airlock/report"
 	"github.com/vks-airlock/vks-airlock/upgrade"
 )
 
@@ -39,6 +41,30 @@ func TestGateScripts(t *testing.T) {
 			},
 		},
 	})
+}
+
+func TestWaitDisplay(t *testing.T) {
+	rolling := func(progress string) *report.Report {
+		return &report.Report{Findings: []report.Finding{
+			{Check: "pdb", Status: report.Warn, Object: "a/web", Message: "only a warning"},
+			{Check: "rollout", Status: report.Pending, Object: "a/web", Message: progress + " of 5 workers\x1b[2J"},
+		}}
+	}
+	shown := func(width int) string {
+		var out strings.Builder
+		d := &waitDisplay{out: &out, width: width, start: time.Now(), timeout: time.Hour}
+		for _, progress := range []string{"3", "3", "4"} {
+			d.show(rolling(progress), nil)
+		}
+		d.clear()
+		return out.String()
+	}
+	if log := shown(0); strings.Count(log, "3 of 5") != 1 || strings.Count(log, "4 of 5") != 1 || strings.Contains(log, "\x1b") || strings.Contains(log, "warning") {
+		t.Errorf("a log must get each change once, in plain text: %q", log)
+	}
+	if screen := shown(36); strings.Count(screen, "\x1b[2A\x1b[J") != 3 || !strings.Contains(screen, "  PENDING  rollout  a/web  4 of 5 …\n") {
+		t.Errorf("a terminal must get lines that fit, each frame erased: %q", screen)
+	}
 }
 
 func TestEveryCheckIsDocumentedAndInTheCatalog(t *testing.T) {

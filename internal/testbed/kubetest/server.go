@@ -88,9 +88,7 @@ func start(t testing.TB, crds []CRD) *Server {
 		ControlPlaneStartTimeout: patience, ControlPlaneStopTimeout: patience, UseExistingCluster: new(false),
 		CRDInstallOptions: envtest.CRDInstallOptions{MaxTime: patience},
 	}}
-	for _, crd := range crds {
-		s.env.CRDs = append(s.env.CRDs, crd)
-	}
+	s.env.CRDs = crds
 	var err error
 	if s.dir, err = os.MkdirTemp("", "kubetest"); err != nil {
 		t.Fatal(err)

@@ -89,8 +89,8 @@ func packageFailure(install *snapshot.PackageInstall, app *snapshot.App) (packag
 		if n := app.Status.ConsecutiveReconcileFailures; n > 0 {
 			isFailing, failure.what = true, "has failed "+count(n, "time")+" in a row"
 		}
-		if app.Status.State() != "ReconcileSucceeded" && app.Status.Deploy.Stdout != "" {
-			isFailing, failure.denial = true, app.Status.Deploy.Stdout
+		if denial := cmp.Or(app.Status.Deploy.Stdout, app.Status.Deploy.Stderr); denial != "" && app.Status.State() != "ReconcileSucceeded" {
+			isFailing, failure.denial = true, denial
 		}
 	}
 	texts = slices.DeleteFunc(texts, func(text string) bool { return text == "" })

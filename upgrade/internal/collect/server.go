@@ -12,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/vks-airlock/vks-airlock/internal/userfile"
 	"github.com/vks-airlock/vks-airlock/upgrade/internal/kube"
 	"github.com/vks-airlock/vks-airlock/upgrade/internal/snapshot"
 )
@@ -134,8 +135,11 @@ func (s *server) pages(ctx context.Context, source snapshot.Source, version, nam
 		request.Accept = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
 	}
 	var all []snapshot.Object
-	for {
+	for size := 0; ; {
 		body, err := s.client.Do(ctx, request)
+		if size += len(body); size >= userfile.SnapshotLimit {
+			err = errors.New("the list is larger than the limit of 1 GiB")
+		}
 		if err != nil {
 			return nil, gapOf(spec, err)
 		}
