@@ -31,7 +31,8 @@ type FixOptions struct {
 	// Kubernetes is the version that the clusters are going to, as in a Gate.
 	Kubernetes string
 	Catalog    *catalog.Catalog
-	// Verify checks a bundle in its registry. Only the fix pkgi uses it, and restarts nothing without it.
+	// Verify checks a bundle in its registry, as Registry.Verify does. Only the fix pkgi uses it, and restarts nothing without it.
+	// An input error from it ends the run.
 	Verify func(ctx context.Context, image string) ([]report.Finding, error)
 }
 
@@ -109,7 +110,9 @@ func Fix(ctx context.Context, site Site, check string, options FixOptions) (*rep
 		return unread(check, server, err)
 	}
 	run.Plan = change.NewPlan(run.Servers, run.Journal)
-	fix.Plan(ctx, run)
+	if fix.Plan(ctx, run); run.BadInput != nil {
+		return nil, run.BadInput
+	}
 	r := &report.Report{Plan: &run.Plan.Shown, Findings: slices.Concat(gate.Run(run.In), run.Plan.Obstacles), Facts: scopeFacts(run.In, server)}
 	if proceed, err := options.review(ctx, r, run.Plan, fix.ReviewOnly == ""); !proceed {
 		return r, err

@@ -5,11 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/vks-airlock/vks-airlock/catalog"
 	"github.com/vks-airlock/vks-airlock/internal/problem"
 	"github.com/vks-airlock/vks-airlock/internal/safetext"
 	"github.com/vks-airlock/vks-airlock/report"
@@ -46,7 +48,7 @@ by running the check again. If it is cut short, run the same command again. upgr
 		},
 	}
 	var options upgrade.FixOptions
-	siteFlags, applyFlags := addSiteFlags(cmd), addApplyFlags(cmd)
+	siteFlags, applyFlags, bundleFlags := addSiteFlags(cmd), addApplyFlags(cmd), addBundleFlags(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&options.Strategy, "strategy", "", "for gatekeeper, the `STRATEGY`: exempt (the default), fail-open or remove")
 	flags.StringVar(&options.Journal, "journal", "", "keep the old state in `FILE` (default: vks-airlock-CHECK-SUPERVISOR.journal.json)")
@@ -66,8 +68,24 @@ by running the check again. If it is cut short, run the same command again. upgr
 		if options.Execution, err = applyFlags.execution(a, cmd); err != nil {
 			return nil, err
 		}
+		options.Verify = func(ctx context.Context, image string) ([]report.Finding, error) {
+			return a.verifyInstalled(ctx, bundleFlags, image)
+		}
 		return upgrade.Fix(ctx, site, args[0], options)
 	})
+}
+
+// verifyInstalled verifies a bundle that the Supervisor names. A public host is dialled only if the user has named it too.
+func (a *app) verifyInstalled(ctx context.Context, flags *bundleFlags, image string) ([]report.Finding, error) {
+	registry, err := flags.registry(a, image)
+	if err != nil {
+		return nil, err
+	}
+	if host := registry.LoginHosts(image)[0]; catalog.IsPublic(host) && !slices.Contains(registry.LoginHosts(""), host) {
+		return nil, problem.WithNext(fmt.Errorf("the installed Package names the public host %s, which was not dialled", host),
+			"name the registry that the Supervisor really pulls from with "+safetext.Command("--registry-map", host+"=HOST"))
+	}
+	return registry.Verify(ctx, image)
 }
 
 func (a *app) undoCommand() *cobra.Command {

@@ -68,6 +68,8 @@ type Run struct {
 
 	// Warnings stay true after the plan has been carried out.
 	Warnings []report.Finding
+	// BadInput is set when planning met a flag or file that cannot be understood.
+	BadInput error
 }
 
 // cannot records why part of what the check found has no plan.

@@ -85,7 +85,10 @@ func signatureVerifies(ctx context.Context, run *Run) bool {
 		return false
 	}
 	findings, err := run.Verify(ctx, image)
-	if err != nil {
+	if problem.IsInput(err) {
+		run.BadInput = err
+		return false
+	} else if err != nil {
 		run.cannot(report.Unknown, nil, question+err.Error(), problem.Next(err))
 		return false
 	}
