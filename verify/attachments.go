@@ -85,7 +85,7 @@ func (j *judge) judgeUnsettled(g *graph.Graph) {
 func (j *judge) compare(against *graph.Graph) {
 	j.judgeUnsettled(against)
 	for _, there := range against.Artifacts {
-		if err := cmp.Or(there.Err, there.ImagesErr, firstBlobErr(there)); err != nil {
+		if err := there.Fault(); err != nil {
 			j.add(report.Finding{
 				Check: checkSignatures, Status: report.Unknown, Object: against.Name, Evidence: []string{there.Name() + ": " + err.Error()},
 				Message: "What this is compared with could not be read whole.", Remedy: registry.Advice(err),
@@ -109,15 +109,6 @@ func (j *judge) compare(against *graph.Graph) {
 			j.compareAttachment(there, attachment)
 		}
 	}
-}
-
-func firstBlobErr(a *graph.Artifact) error {
-	for _, blob := range a.Blobs() {
-		if blob.Err != nil {
-			return blob.Err
-		}
-	}
-	return nil
 }
 
 func rootDigests(g *graph.Graph) []string {
@@ -163,7 +154,7 @@ func covers(have, want graph.Attachment) bool {
 func (j *judge) isOutOfReach(there *graph.Artifact) bool {
 	for ; there != nil; there = there.NeededBy {
 		if here := j.graph.Find(there.Digest); here != nil {
-			err := cmp.Or(here.Err, firstBlobErr(here))
+			err := here.Fault()
 			return err != nil && !graph.IsFault(err)
 		}
 	}

@@ -145,7 +145,9 @@ func (s *signature) chainTo(anchors []*x509.Certificate) ([]*x509.Certificate, e
 	if err != nil {
 		return nil, err
 	}
-	return slices.MaxFunc(chains, func(a, b []*x509.Certificate) int { return firstToExpire(a).NotAfter.Compare(firstToExpire(b).NotAfter) }), nil
+	return slices.MaxFunc(chains, func(a, b []*x509.Certificate) int {
+		return firstToExpire(a).NotAfter.Compare(firstToExpire(b).NotAfter)
+	}), nil
 }
 
 func firstToExpire(chain []*x509.Certificate) *x509.Certificate {

@@ -37,7 +37,7 @@ type locationsDocument struct {
 }
 
 // LocationsImage returns the manifest, config and layer of a locations image.
-func LocationsImage(images []Location) (manifest, config, layer []byte) {
+func LocationsImage(images []Location) (manifest *oci.Manifest, config, layer []byte) {
 	images = slices.SortedFunc(slices.Values(images), func(a, b Location) int { return strings.Compare(a.Image, b.Image) })
 	// None of these can fail: the values are strings, and the writers are buffers.
 	document, _ := yaml.Marshal(locationsDocument{locationsAPI, locationsKind, images})
@@ -56,7 +56,7 @@ func LocationsImage(images []Location) (manifest, config, layer []byte) {
 		SchemaVersion: 2, MediaType: string(types.DockerManifestSchema2),
 		Config: new(oci.Describe(types.DockerConfigJSON, config)), Layers: []oci.Descriptor{oci.Describe(types.DockerLayer, packed.Bytes())},
 	}
-	return m.Encode(), config, packed.Bytes()
+	return &m, config, packed.Bytes()
 }
 
 // CheckLocations returns a DamageError unless the locations image with this manifest can be read from repo

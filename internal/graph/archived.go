@@ -192,12 +192,8 @@ func (a *archived) manifest(_ context.Context, digest string) ([]byte, error) {
 // notInSince proves nothing where a part of since could not be read.
 func (a *archived) notInSince() error {
 	for _, artifact := range a.since.Artifacts {
-		errs := []error{artifact.Err}
-		for _, blob := range artifact.Blobs() {
-			errs = append(errs, blob.Err)
-		}
-		if i := slices.IndexFunc(errs, func(err error) bool { return err != nil && !IsFault(err) }); i >= 0 {
-			return errs[i]
+		if err := artifact.Fault(); err != nil && !IsFault(err) {
+			return err
 		}
 	}
 	return oci.Damaged("the archive leaves it out, and %s does not hold it", a.since.Name)

@@ -4,6 +4,7 @@ package graph
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"io"
 	"slices"
@@ -156,9 +157,18 @@ func (g *Graph) SignaturesOnly() bool { return g.Archive != nil && g.Archive.Not
 // Blobs returns the config and the layers.
 func (a *Artifact) Blobs() []*Blob {
 	if a.Config == nil {
-		return nil
+		return a.Layers
 	}
 	return append([]*Blob{a.Config}, a.Layers...)
+}
+
+// Fault returns the first thing that the walk could not read of a, or nil.
+func (a *Artifact) Fault() error {
+	errs := []error{a.Err, a.ImagesErr}
+	for _, blob := range a.Blobs() {
+		errs = append(errs, blob.Err)
+	}
+	return cmp.Or(errs...)
 }
 
 // Name is how a person knows the artifact.

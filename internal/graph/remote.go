@@ -57,7 +57,7 @@ func (r *remote) attachments(ctx context.Context, n *node) listing {
 		}
 	}
 	if !n.isSignature {
-		digests, _, err := r.repo.Referrers(ctx, n.Digest)
+		digests, err := r.repo.Referrers(ctx, n.Digest)
 		if found.referrers = append(found.referrers, digests...); err != nil {
 			found.unsettled = append(found.unsettled, Unsettled{Err: err})
 		}

@@ -122,6 +122,9 @@ type Repository struct {
 // Name returns HOST/PATH.
 func (r *Repository) Name() string { return r.name.Name() }
 
+// Concurrency is how many requests may be under way to its registry.
+func (r *Repository) Concurrency() int { return r.client.Concurrency() }
+
 // once keeps the first answer to a question, unless the asker gave up before it came.
 type once[T any] struct {
 	mu    sync.Mutex

@@ -88,24 +88,24 @@ func (r *Repository) Tags(ctx context.Context) (map[string]bool, error) {
 }
 
 // Referrers asks the referrers API for the digests of what is attached to subject.
-// hasAPI is false for a registry without it, which is then not asked again.
-func (r *Repository) Referrers(ctx context.Context, subject string) (digests []string, hasAPI bool, err error) {
+// A registry without that API has none, and is not asked again.
+func (r *Repository) Referrers(ctx context.Context, subject string) (digests []string, err error) {
 	asked := false
-	hasAPI, _ = r.referrers.get(ctx, func() (bool, error) {
+	hasAPI, _ := r.referrers.get(ctx, func() (bool, error) {
 		asked = true
 		digests, err = r.listReferrers(ctx, subject)
 		return !lacksReferrersAPI(err), nil
 	})
 	if !hasAPI {
-		return nil, false, nil
+		return nil, nil
 	}
 	if !asked {
 		digests, err = r.listReferrers(ctx, subject)
 	}
 	if IsAbsent(err) {
-		return nil, true, nil
+		return nil, nil
 	}
-	return digests, true, err
+	return digests, err
 }
 
 func lacksReferrersAPI(err error) bool {

@@ -8,7 +8,6 @@ import (
 	"net/url"
 	"sync"
 
-	"github.com/google/go-containerregistry/pkg/name"
 	"golang.org/x/time/rate"
 
 	"github.com/vks-airlock/vks-airlock/internal/oci"
@@ -83,7 +82,8 @@ func (b *uploadBody) Close() error {
 
 // Mount links a blob from another repository of the same registry, and reports whether that worked.
 // Where it did not, as across Harbor projects that the login cannot read, the caller uploads.
-func (r *Repository) Mount(ctx context.Context, digest string, from name.Repository) bool {
+func (r *Repository) Mount(ctx context.Context, digest string, source *Repository) bool {
+	from := source.name
 	if from.RegistryStr() != r.name.RegistryStr() || from.Name() == r.Name() {
 		return false
 	}

@@ -1,0 +1,158 @@
+// Package export describes a graph in the archive's format.
+package export
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/vks-airlock/vks-airlock/internal/archive"
+	"github.com/vks-airlock/vks-airlock/internal/graph"
+	"github.com/vks-airlock/vks-airlock/internal/oci"
+	"github.com/vks-airlock/vks-airlock/internal/problem"
+)
+
+// Options say what is left out.
+type Options struct {
+	SignaturesOnly   bool
+	Since            *graph.Graph
+	NonDistributable bool
+}
+
+// Contents returns what the archive of a complete graph holds, and how many bytes it leaves out.
+func Contents(g *graph.Graph, options Options) (contents archive.Contents, omittedBytes int64, err error) {
+	if options.SignaturesOnly && !slices.ContainsFunc(g.Artifacts, func(a *graph.Artifact) bool { return a.Attached }) {
+		return contents, 0, problem.WithNext(fmt.Errorf("%s has no signatures to copy", g.Name), "export them from the publisher's registry")
+	}
+	for _, a := range g.Artifacts {
+		if !utf8.Valid(a.Raw) {
+			return contents, 0, problem.Input("the manifest of %s is not UTF-8 text, which an archive cannot hold", a.Name())
+		}
+	}
+	contents.Elements = elements(g, options.SignaturesOnly)
+	contents.Notes = archive.Notes{Reference: g.Reference, SignaturesOnly: options.SignaturesOnly}
+	kept, omitted, err := sortBlobs(g, options)
+	for _, blob := range kept {
+		contents.Blobs = append(contents.Blobs, archive.Blob{Digest: blob.Digest, Size: blob.Size, Read: blob.Read})
+	}
+	for _, blob := range omitted {
+		omittedBytes += blob.Size
+	}
+	if !options.SignaturesOnly && len(omitted) > 0 {
+		contents.Notes.Omitted = slices.Sorted(maps.Keys(omitted))
+		if options.Since != nil {
+			contents.Notes.Since = options.Since.Reference
+		} else {
+			contents.Notes.Since = g.Archive.Notes.Since
+		}
+	}
+	return contents, omittedBytes, err
+}
+
+// sortBlobs always keeps bundles' own layers, from which the graph is derived, and all that is attached.
+func sortBlobs(g *graph.Graph, options Options) (kept, omitted map[string]*graph.Blob, err error) {
+	kept, omitted = map[string]*graph.Blob{}, map[string]*graph.Blob{}
+	elsewhere := options.Since.HeldBlobs()
+	for _, a := range g.Artifacts {
+		for _, blob := range a.Blobs() {
+			switch {
+			case blob == a.Config && isInline(blob):
+			case oci.IsForeign(blob.MediaType) && !options.NonDistributable:
+			case oci.IsForeign(blob.MediaType) && !blob.IsHeld():
+				err = problem.WithNext(errors.New("the source archive lacks the non-distributable layer "+blob.Digest),
+					"export it again with --include-non-distributable-layers")
+			case a.Attached:
+				kept[blob.Digest] = blob
+			case options.SignaturesOnly, blob.Omitted, elsewhere[blob.Digest] != nil && !a.IsBundle && blob != a.Config:
+				omitted[blob.Digest] = blob
+			default:
+				kept[blob.Digest] = blob
+			}
+		}
+	}
+	maps.DeleteFunc(omitted, func(digest string, _ *graph.Blob) bool { return kept[digest] != nil })
+	return kept, omitted, err
+}
+
+// isInline reports whether a config can be a JSON string in the index without changing.
+func isInline(config *graph.Blob) bool { return config.Data != nil && utf8.Valid(config.Data) }
+
+func elements(g *graph.Graph, signaturesOnly bool) []archive.Element {
+	type item struct {
+		artifact *graph.Artifact
+		tag      string
+	}
+	items := map[item]bool{}
+	for _, a := range g.Artifacts {
+		if isRoot := slices.Contains(g.Roots, a); isRoot {
+			items[item{a, g.Tag}] = true
+		} else if a.Listed && !signaturesOnly {
+			items[item{a, ""}] = true
+		}
+		for _, attachment := range a.Attachments {
+			items[item{attachment.Artifact, attachment.Tag}] = true
+		}
+	}
+	var list []archive.Element
+	for _, it := range slices.SortedFunc(maps.Keys(items), func(a, b item) int {
+		return cmp.Or(strings.Compare(a.artifact.Digest, b.artifact.Digest), strings.Compare(a.tag, b.tag))
+	}) {
+		if it.artifact.Config == nil {
+			list = append(list, archive.Element{ImageIndex: new(describeIndex(it.artifact, it.tag, map[*graph.Artifact]bool{}))})
+			continue
+		}
+		image := describeImage(it.artifact, it.tag)
+		// Stock imgpkg looks for every image of a labelled root.
+		if it.artifact == g.Root() && it.artifact.IsBundle && !signaturesOnly {
+			image.Labels = map[string]string{archive.RootLabel: ""}
+		}
+		list = append(list, archive.Element{Image: &image})
+	}
+	return list
+}
+
+func describeIndex(a *graph.Artifact, tag string, seen map[*graph.Artifact]bool) archive.Index {
+	index := archive.Index{
+		Refs: []string{a.Repository + "@" + a.Digest}, MediaType: a.Manifest.MediaType, Digest: a.Digest, Raw: string(a.Raw), Tag: tag, OrigRef: a.Origin,
+	}
+	for _, child := range a.Children {
+		switch {
+		case child.Config != nil:
+			index.Images = append(index.Images, describeImage(child, ""))
+		// Describing a shared index once keeps a deep lattice of them from doubling at each level.
+		case child.Manifest != nil && !seen[child]:
+			seen[child] = true
+			index.Indexes = append(index.Indexes, describeIndex(child, "", seen))
+		}
+	}
+	return index
+}
+
+func describeImage(a *graph.Artifact, tag string) archive.Image {
+	image := archive.Image{
+		Refs: []string{a.Repository + "@" + a.Digest}, Config: archive.Config{Digest: a.Config.Digest},
+		Manifest: archive.Manifest{MediaType: a.Manifest.MediaType, Digest: a.Digest, Raw: string(a.Raw)}, Tag: tag, OrigRef: a.Origin,
+	}
+	if isInline(a.Config) {
+		image.Config.Raw = string(a.Config.Data)
+	}
+	var config struct {
+		RootFS struct {
+			DiffIDs []string `json:"diff_ids"`
+		}
+	}
+	_ = json.Unmarshal(a.Config.Data, &config) // Only an image's config has these.
+	for i, layer := range a.Layers {
+		described := archive.Layer{MediaType: layer.MediaType, Digest: layer.Digest, Size: layer.Size}
+		if len(config.RootFS.DiffIDs) == len(a.Layers) {
+			described.DiffID = config.RootFS.DiffIDs[i]
+		}
+		image.Layers = append(image.Layers, described)
+	}
+	return image
+}

@@ -1,0 +1,52 @@
+package push
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/vks-airlock/vks-airlock/internal/oci"
+	"github.com/vks-airlock/vks-airlock/internal/safetext"
+	"github.com/vks-airlock/vks-airlock/report"
+)
+
+// Obstacles returns the reasons why the push must not start.
+func (p *Plan) Obstacles() []report.Finding {
+	var found []report.Finding
+	add := func(object, message, remedy string, evidence ...string) {
+		if len(evidence) > 10 {
+			evidence = append(evidence[:10], fmt.Sprintf("and %d more", len(evidence)-10))
+		}
+		found = append(found, report.Finding{Check: "bundle-complete", Status: report.Fail, Object: object, Message: message, Evidence: evidence, Remedy: remedy})
+	}
+	for _, s := range p.slots {
+		if s.role == version && s.existing != "" && !p.Overwrite {
+			add(p.Repository()+":"+s.reference, "This tag names another digest, which a Supervisor may be running.",
+				"Check that the destination is right. To move the tag, pass --overwrite.", "There: "+s.existing, "Source: "+s.artifact.Digest)
+		}
+	}
+	var subjects, omitted, foreign []string
+	for _, subject := range p.absentSubjects {
+		subjects = append(subjects, subject.Digest)
+	}
+	for _, b := range p.blobs {
+		switch {
+		case !b.missing || b.IsHeld():
+		case oci.IsForeign(b.MediaType):
+			foreign = append(foreign, b.Digest)
+		default:
+			omitted = append(omitted, b.Digest)
+		}
+	}
+	if len(subjects) > 0 {
+		add(p.Repository(), "Only signatures are to be copied, and what they sign is not in this repository.",
+			"Check that the destination is right. If it is, mirror the whole bundle.", subjects...)
+	}
+	if len(omitted) > 0 {
+		add(p.Repository(), fmt.Sprintf("The archive leaves out layers of %s, and this repository lacks them.", cmp.Or(p.source.Archive.Notes.Since, "an earlier release")),
+			"Say where they are: "+safetext.Command("vks-airlock", "mirror", p.source.Name, "--to-repo", p.Repository(), "--since", "ARCHIVE-OR-REFERENCE"), omitted...)
+	}
+	if len(foreign) > 0 {
+		add(p.source.Name, "The archive was exported without its non-distributable layers.", "Export it again with --include-non-distributable-layers.", foreign...)
+	}
+	return found
+}

@@ -1,0 +1,214 @@
+// Package push works out what a repository lacks of a graph, and writes it in an order
+// in which an interrupted push never looks usable.
+package push
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/vks-airlock/vks-airlock/internal/carvel"
+	"github.com/vks-airlock/vks-airlock/internal/graph"
+	"github.com/vks-airlock/vks-airlock/internal/oci"
+	"github.com/vks-airlock/vks-airlock/internal/registry"
+)
+
+// Options are those of mirror.Options that shape a push.
+type Options struct {
+	SignaturesOnly   bool
+	Since            *graph.Graph
+	NonDistributable bool
+	Overwrite        bool
+	RepoBasedTags    bool
+}
+
+// Stages are written one after another, after all blobs. Within the gaps, children precede their index
+// and subjects their signatures.
+const (
+	rootStage      = 1000
+	locationsStage = 2000
+	versionStage   = 3000
+)
+
+type role int
+
+const (
+	// content is named by its digest, or by a tag that is made from it.
+	content role = iota
+	attachment
+	locations
+	version
+)
+
+// slot is one name that the repository must have, and the manifest that belongs there.
+type slot struct {
+	reference string
+	artifact  *graph.Artifact
+	role      role
+	stage     int
+	// bundle is what a locations image describes.
+	bundle *graph.Artifact
+
+	// Set by the survey.
+	satisfied bool
+	// existing is the digest that the tag names now, where that is another.
+	existing string
+	// isThere is set for a manifest that the repository holds, which makes a missing blob of it a repair.
+	isThere bool
+	// doubtful is set where the survey saw damage, or was not allowed to see.
+	doubtful bool
+}
+
+type plannedBlob struct {
+	*graph.Blob
+	missing  bool
+	isRepair bool
+}
+
+// Plan is what a push must write.
+type Plan struct {
+	Options
+	source *graph.Graph
+	repo   *registry.Repository
+
+	slots  []*slot
+	stages map[*graph.Artifact]int
+	blobs  []*plannedBlob
+	// absentSubjects are what a signatures-only push needs and does not find.
+	absentSubjects []*graph.Artifact
+
+	// listed is the repository's tag list, or nil if it cannot be relied on.
+	listed   map[string]bool
+	wasEmpty bool
+}
+
+func newPlan(source *graph.Graph, repo *registry.Repository, options Options) *Plan {
+	p := &Plan{Options: options, source: source, repo: repo, stages: map[*graph.Artifact]int{}}
+	for _, a := range source.Artifacts {
+		if a.IsBundle && !p.SignaturesOnly {
+			p.add(&slot{reference: oci.Tag(a.Digest, oci.Locations), artifact: locationsImage(a), role: locations, stage: locationsStage, bundle: a})
+		}
+	}
+	// Roots go first here so that they get their own stage, also where one is the child of another.
+	for _, root := range source.Roots {
+		p.place(root, rootStage)
+	}
+	for _, a := range source.Artifacts {
+		p.place(a, 0)
+	}
+	p.nameArtifacts()
+	return p
+}
+
+func (p *Plan) add(s *slot) { p.slots = append(p.slots, s) }
+
+// place gives a the first stage from earliest on that follows its children, and places what is attached after it.
+func (p *Plan) place(a *graph.Artifact, earliest int) int {
+	if stage, placed := p.stages[a]; placed {
+		return stage
+	}
+	stage := earliest
+	p.stages[a] = stage
+	for _, child := range a.Children {
+		stage = max(stage, p.place(child, 0)+1)
+	}
+	p.stages[a] = stage
+	for _, attached := range a.Attachments {
+		p.place(attached.Artifact, stage+1)
+	}
+	return stage
+}
+
+// nameArtifacts tags every listed image and referrer, because Harbor cannot read a bundle's list of images
+// and collects what has no tag. Only children go by digest.
+func (p *Plan) nameArtifacts() {
+	tagged, referrers := map[*graph.Artifact]bool{}, map[*graph.Artifact]bool{}
+	for _, a := range p.source.Artifacts {
+		for _, attached := range a.Attachments {
+			if attached.Tag == "" {
+				referrers[attached.Artifact] = true
+			} else if attached.Artifact.Manifest != nil {
+				tagged[attached.Artifact] = true
+				p.add(&slot{reference: attached.Tag, artifact: attached.Artifact, role: attachment, stage: max(p.stages[attached.Artifact], p.stages[a]+1)})
+			}
+		}
+	}
+	for _, a := range p.source.Artifacts {
+		switch {
+		case a.Manifest == nil || p.SignaturesOnly && !a.Attached:
+		case a.Listed && p.RepoBasedTags:
+			p.add(&slot{reference: carvel.RepoBasedTag(a.Name()), artifact: a, stage: p.stages[a]})
+		case a.Listed || referrers[a]:
+			p.add(&slot{reference: oci.Tag(a.Digest, oci.Keep), artifact: a, stage: p.stages[a]})
+		case !tagged[a]:
+			p.add(&slot{reference: a.Digest, artifact: a, stage: p.stages[a]})
+		}
+	}
+	if root := p.source.Root(); root != nil && root.Manifest != nil && p.source.Tag != "" && !p.SignaturesOnly {
+		p.add(&slot{reference: p.source.Tag, artifact: root, role: version, stage: versionStage})
+	}
+	slices.SortStableFunc(p.slots, func(a, b *slot) int { return cmp.Compare(a.stage, b.stage) })
+}
+
+func locationsImage(bundle *graph.Artifact) *graph.Artifact {
+	m, config, layer := carvel.LocationsImage(bundle.Locations())
+	return graph.Assemble(m, config, []*graph.Blob{{Descriptor: m.Layers[0], Data: layer}})
+}
+
+// Repository returns HOST/PATH.
+func (p *Plan) Repository() string { return p.repo.Name() }
+
+// Tags maps every tag that the delivery needs to its digest.
+func (p *Plan) Tags() map[string]string {
+	tags := map[string]string{}
+	for _, s := range p.slots {
+		if !oci.IsDigest(s.reference) {
+			tags[s.reference] = s.artifact.Digest
+		}
+	}
+	return tags
+}
+
+// MovedTags returns the tags that exist and must name another manifest.
+func (p *Plan) MovedTags() []string {
+	var moved []string
+	for _, s := range p.slots {
+		if !s.satisfied && s.existing != "" {
+			moved = append(moved, s.reference)
+		}
+	}
+	return moved
+}
+
+// Content returns the size of each blob and manifest that the repository lacks.
+func (p *Plan) Content() map[string]int64 {
+	sizes := map[string]int64{}
+	for _, b := range p.blobs {
+		if b.missing {
+			sizes[b.Digest] = b.Size
+		}
+	}
+	for _, s := range p.slots {
+		if !s.satisfied {
+			sizes[s.artifact.Digest] = int64(len(s.artifact.Raw))
+		}
+	}
+	return sizes
+}
+
+// Bytes returns how much the push sends, and how much is in place already.
+func (p *Plan) Bytes() (toSend, inPlace int64) {
+	count := func(size int64, needed bool) {
+		if needed {
+			toSend += size
+		} else {
+			inPlace += size
+		}
+	}
+	for _, b := range p.blobs {
+		count(b.Size, b.missing)
+	}
+	for _, s := range p.slots {
+		count(int64(len(s.artifact.Raw)), !s.satisfied)
+	}
+	return toSend, inPlace
+}

@@ -1,0 +1,181 @@
+package push
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/vks-airlock/vks-airlock/internal/carvel"
+	"github.com/vks-airlock/vks-airlock/internal/graph"
+	"github.com/vks-airlock/vks-airlock/internal/oci"
+	"github.com/vks-airlock/vks-airlock/internal/problem"
+	"github.com/vks-airlock/vks-airlock/internal/registry"
+)
+
+// worthProbing is the size above which asking an empty repository for a blob can save more than it costs.
+const worthProbing = 1 << 20
+
+// Survey compares source with what repo holds. It only reads.
+// With an error it still returns a plan, in which what could not be seen counts as missing.
+func Survey(ctx context.Context, source *graph.Graph, repo *registry.Repository, options Options) (*Plan, error) {
+	p := newPlan(source, repo, options)
+	err := p.surveyManifests(ctx)
+	p.listBlobs()
+	if err == nil {
+		err = p.surveyBlobs(ctx)
+	}
+	return p, err
+}
+
+// each runs do for every item, as many at once as the registry is allowed.
+func each[T any](ctx context.Context, repo *registry.Repository, items []T, do func(context.Context, T) error) error {
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.SetLimit(repo.Concurrency())
+	for _, item := range items {
+		if groupCtx.Err() == nil {
+			group.Go(func() error { return do(groupCtx, item) })
+		}
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	return ctx.Err()
+}
+
+func (p *Plan) surveyManifests(ctx context.Context) error {
+	tags, err := p.repo.Tags(ctx)
+	switch {
+	case err == nil || registry.IsAbsent(err):
+		p.listed, p.wasEmpty = tags, len(tags) == 0
+	case registry.Status(err) == 0:
+		return err
+	}
+	// The tags that matter most are asked for whatever the list says, which also puts the list to the test.
+	for _, s := range p.slots {
+		if p.listed != nil && !p.listed[s.reference] && (s.role == version || s.role == attachment && s.stage > rootStage) {
+			if raw, err := p.repo.Manifest(ctx, s.reference); raw != nil || registry.IsWithheld(err) {
+				p.listed, p.wasEmpty = nil, false
+			}
+		}
+	}
+	if err := each(ctx, p.repo, p.slots, p.surveySlot); err != nil || !p.SignaturesOnly {
+		return err
+	}
+	return p.surveySubjects(ctx)
+}
+
+func (p *Plan) surveySlot(ctx context.Context, s *slot) error {
+	if p.wasEmpty || p.listed != nil && !oci.IsDigest(s.reference) && !p.listed[s.reference] {
+		return nil
+	}
+	raw, err := p.repo.Manifest(ctx, s.reference)
+	if err == nil && oci.Digest(raw) != s.artifact.Digest {
+		return p.reconcile(ctx, s, raw)
+	}
+	mayBeSomeoneElses := s.role == attachment || s.role == version && !p.Overwrite
+	switch {
+	case err == nil:
+		s.satisfied, s.isThere = true, true
+	case registry.IsAbsent(err):
+	case registry.IsWithheld(err):
+		// Present, but unreadable: it is left alone, and the check after the push says what that means.
+		s.satisfied, s.isThere, s.doubtful = s.role != version || !p.Overwrite, true, true
+	case oci.IsDamaged(err) && (s.role != version || p.Overwrite), registry.IsEvasive(err) && !mayBeSomeoneElses:
+		s.doubtful = true
+	default:
+		return fmt.Errorf("finding out what %s names: %w", s.reference, err)
+	}
+	return nil
+}
+
+// reconcile decides about a tag that names another manifest.
+func (p *Plan) reconcile(ctx context.Context, s *slot, raw []byte) error {
+	s.existing = oci.Digest(raw)
+	switch s.role {
+	case locations:
+		err := carvel.CheckLocations(ctx, p.repo, raw, s.bundle.Locations())
+		if s.satisfied = err == nil; s.satisfied {
+			s.artifact = &graph.Artifact{Digest: s.existing, Raw: raw}
+		} else if !graph.IsFault(err) && !problem.IsInput(err) {
+			return err
+		}
+	case attachment:
+		theirs, err := oci.Parse(raw)
+		if err != nil || theirs.Config == nil || s.artifact.Config == nil || len(s.artifact.Manifest.Lacks(theirs)) == 0 && len(theirs.Lacks(s.artifact.Manifest)) > 0 {
+			return nil //nolint:nilerr // Nothing is there that would be lost.
+		}
+		// The site's own signatures stay.
+		there := &graph.Artifact{Digest: s.existing, Raw: raw, Manifest: theirs}
+		for _, layer := range theirs.Layers {
+			there.Layers = append(there.Layers, &graph.Blob{Descriptor: layer, Repository: p.repo})
+		}
+		ours := s.artifact
+		s.artifact, s.isThere = graph.Merge(there, ours), true
+		if len(theirs.Lacks(ours.Manifest)) == 0 {
+			err := p.repo.ProbeBlob(ctx, *theirs.Config)
+			if s.satisfied = err == nil; s.satisfied {
+				s.artifact = &graph.Artifact{Digest: s.existing, Raw: raw, Layers: s.artifact.Layers}
+			} else if !graph.IsFault(err) {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (p *Plan) surveySubjects(ctx context.Context) error {
+	subjects := slices.DeleteFunc(slices.Clone(p.source.Artifacts), func(a *graph.Artifact) bool {
+		return a.Attached || len(a.Attachments) == 0 && !slices.Contains(p.source.Roots, a)
+	})
+	absent := make(map[*graph.Artifact]*bool, len(subjects))
+	for _, subject := range subjects {
+		absent[subject] = new(bool)
+	}
+	err := each(ctx, p.repo, subjects, func(ctx context.Context, subject *graph.Artifact) error {
+		_, err := p.repo.Manifest(ctx, subject.Digest)
+		if *absent[subject] = registry.IsAbsent(err) || oci.IsDamaged(err); graph.IsFault(err) {
+			return nil
+		}
+		return err
+	})
+	p.absentSubjects = slices.DeleteFunc(subjects, func(a *graph.Artifact) bool { return !*absent[a] })
+	return err
+}
+
+// listBlobs plans each digest once: Harbor charges a blob that is uploaded twice at the same time twice.
+func (p *Plan) listBlobs() {
+	byDigest := map[string]*plannedBlob{}
+	for _, s := range p.slots {
+		for _, blob := range s.artifact.Blobs() {
+			if oci.IsForeign(blob.MediaType) && !p.NonDistributable {
+				continue
+			}
+			planned := byDigest[blob.Digest]
+			if planned == nil {
+				planned = &plannedBlob{Blob: blob, missing: true}
+				byDigest[blob.Digest], p.blobs = planned, append(p.blobs, planned)
+			}
+			if blob.Data != nil {
+				planned.Blob = blob
+			}
+			planned.isRepair = planned.isRepair || s.isThere
+		}
+	}
+}
+
+// surveyBlobs does not take a manifest's presence for that of its blobs: garbage collection has removed those before.
+func (p *Plan) surveyBlobs(ctx context.Context) error {
+	return each(ctx, p.repo, p.blobs, func(ctx context.Context, b *plannedBlob) error {
+		if p.wasEmpty && b.Size <= worthProbing && b.IsHeld() {
+			return nil
+		}
+		err := p.repo.ProbeBlob(ctx, b.Descriptor)
+		b.missing, b.isRepair = err != nil, err != nil && b.isRepair || oci.IsDamaged(err)
+		if graph.IsFault(err) || registry.IsEvasive(err) {
+			return nil
+		}
+		return err
+	})
+}
