@@ -1,0 +1,168 @@
+// Package bench times vks-airlock beside imgpkg. make bench runs it; docs/performance.md has the method.
+package bench
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/vks-airlock/vks-airlock/internal/testbed"
+)
+
+const rounds = 3
+
+type leg string
+
+const (
+	download leg = "export"
+	upload   leg = "import"
+)
+
+// bench is what the cases share.
+type bench struct {
+	ours, imgpkg, ca, dir string
+	source                *testbed.Registry
+	published             map[string]bool
+}
+
+func newBench(b *testing.B) *bench {
+	s := &bench{imgpkg: testbed.Program(b, "imgpkg"), ca: testbed.CAFile(b), dir: b.TempDir(), source: testbed.StartRegistry(b), published: map[string]bool{}}
+	s.ours = filepath.Join(s.dir, "vks-airlock")
+	if out, err := exec.Command("go", "build", "-o", s.ours, filepath.Join(testbed.Root(b), "cmd", "vks-airlock")).CombinedOutput(); err != nil {
+		b.Fatalf("%v\n%s", err, out)
+	}
+	return s
+}
+
+// BenchmarkTransfer reports the median of three rounds for each program, and the ratio to imgpkg's better one.
+func BenchmarkTransfer(b *testing.B) {
+	s := newBench(b)
+	for _, c := range []struct {
+		bundle string
+		leg    leg
+		link   link
+		target float64
+	}{
+		{"addons", download, wan, 3.0},
+		{"service", download, proxied, 2.4},
+		{"addons", upload, lan, 1.9},
+		{"service", upload, lan, 1.3},
+		{"service", download, wan, 1.1},
+		{"service", download, lan, 1.0},
+	} {
+		b.Run(fmt.Sprintf("%s-%s-%s", c.bundle, c.leg, c.link.name), func(b *testing.B) {
+			programs := [][]string{{s.ours}, {s.imgpkg}, {s.imgpkg, "--concurrency", "32"}}
+			runs := make([][]usage, len(programs))
+			for range rounds {
+				for i, program := range programs {
+					runs[i] = append(runs[i], s.copy(b, program, c.bundle, c.leg, c.link))
+				}
+			}
+			ours, theirs := median(runs[0]), slices.MinFunc([]usage{median(runs[1]), median(runs[2])}, byTime)
+			ours.report(b, "ours")
+			theirs.report(b, "imgpkg")
+			b.ReportMetric(theirs.elapsed.Seconds()/ours.elapsed.Seconds(), "ratio")
+			b.ReportMetric(c.target, "target")
+		})
+	}
+}
+
+// BenchmarkScale reports how time and memory grow with the size of the blobs, and with their number.
+func BenchmarkScale(b *testing.B) {
+	s := newBench(b)
+	for _, bundle := range []string{"large", "addons", "addons10"} {
+		b.Run(bundle, func(b *testing.B) {
+			s.copy(b, []string{s.ours}, bundle, download, lan).report(b, "export")
+			measure(b, s.ours, "verify", s.archive(b, bundle)).report(b, "verify")
+			s.copy(b, []string{s.ours}, bundle, upload, lan).report(b, "import")
+		})
+	}
+}
+
+// copy runs the same command line with either program, into a new file or a new registry.
+func (s *bench) copy(b *testing.B, program []string, bundle string, leg leg, link link) usage {
+	args := append([]string{"copy", "--cosign-signatures", "--registry-ca-cert-path", s.ca}, program[1:]...)
+	if leg == download {
+		path := filepath.Join(s.dir, "export.tar")
+		defer os.Remove(path)
+		return measure(b, program[0], append(args, "-b", s.reference(link.to(b, s.source.Host), bundle), "--to-tar", path)...)
+	}
+	destination := testbed.StartRegistry(b)
+	defer destination.Stop()
+	return measure(b, program[0], append(args, "--tar", s.archive(b, bundle), "--to-repo", link.to(b, destination.Host)+"/mirror/"+bundle)...)
+}
+
+func (s *bench) reference(host, bundle string) string {
+	if !s.published[bundle] {
+		s.published[bundle] = true
+		publish(s.source, bundle)
+	}
+	return host + "/vendor/" + bundle + ":1.0.0"
+}
+
+func (s *bench) archive(b *testing.B, bundle string) string {
+	path := filepath.Join(s.dir, bundle+".tar")
+	if _, err := os.Stat(path); err != nil {
+		measure(b, s.ours, "mirror", s.reference(s.source.Host, bundle), "--to-tar", path, "--registry-ca-cert-path", s.ca)
+	}
+	return path
+}
+
+type usage struct {
+	elapsed time.Duration
+	peakMiB float64
+}
+
+func byTime(a, b usage) int { return cmp.Compare(a.elapsed, b.elapsed) }
+
+// median returns the middle time with the highest peak.
+func median(runs []usage) usage {
+	middle := slices.SortedFunc(slices.Values(runs), byTime)[len(runs)/2]
+	for _, run := range runs {
+		middle.peakMiB = max(middle.peakMiB, run.peakMiB)
+	}
+	return middle
+}
+
+func (u usage) report(b *testing.B, name string) {
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(u.elapsed.Seconds(), name+"-s")
+	b.ReportMetric(u.peakMiB, name+"-MiB")
+}
+
+// measure reads the peak from /proc, because a child's rusage starts from the size of its parent.
+func measure(b *testing.B, program string, args ...string) usage {
+	// What an earlier run left unwritten must not be charged to this one.
+	_ = exec.Command("sync").Run()
+	var output strings.Builder
+	cmd := exec.Command(program, args...)
+	cmd.Stdout, cmd.Stderr = &output, &output
+	start := time.Now()
+	if err := cmd.Start(); err != nil {
+		b.Fatal(err)
+	}
+	ended := make(chan error)
+	go func() { ended <- cmd.Wait() }()
+	for peak := 0.0; ; {
+		select {
+		case err := <-ended:
+			if err != nil {
+				b.Fatalf("%s: %v\n%s", cmd, err, output.String())
+			}
+			return usage{time.Since(start), peak}
+		case <-time.After(20 * time.Millisecond):
+			status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid))
+			if _, rest, ok := strings.Cut(string(status), "VmHWM:"); ok {
+				kib, _ := strconv.ParseFloat(strings.Fields(rest)[0], 64)
+				peak = max(peak, kib/1024)
+			}
+		}
+	}
+}
