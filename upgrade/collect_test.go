@@ -205,7 +205,7 @@ func TestOperatorLogNamesTheMissingSignature(t *testing.T) {
 
 	s.supervisor.Patch(t, "PackageInstall.packaging.carvel.dev", "svc-tkg-domain-c8/runtime-extension",
 		`status: {usefulErrorMessage: Timed out, conditions: [{type: ReconcileFailed, status: "True"}]}`)
-	wantText(t, fmt.Sprint(s.run(gate).Findings[0]), "cosign signature is missing", "Package bundle is not trusted")
+	wantText(t, fmt.Sprint(s.run(gate).Findings[0]), "cosign signature was missing", "Package bundle is not trusted")
 
 	version.Store("3.5.0+v1.34")
 	if got := text(s.run(gate)); strings.Contains(got, "signature") {

@@ -118,6 +118,16 @@ func TestWhatADumpLacksIsUnknown(t *testing.T) {
 	want(t, judgeFiles(t, gate, dir), "unknown bundle-signature")
 }
 
+// The file was saved by the first release. Never write it again: sites keep such files as baselines and evidence.
+func TestSnapshotOfFormatOneStillOpens(t *testing.T) {
+	r := judgeFiles(t, upgrade.Gate{}, filepath.Join("testdata", "snapshot-format-1.json"))
+	wantText(t, text(r),
+		"FAIL  addon-repository", "FAIL  cluster-health  team/web/Machine/web-workers-1", "FAIL  gatekeeper  team/web/", "FAIL  managed-fields  team/web/",
+		"FAIL  pdb  team/web/", "untrusted namespace", "UNKNOWN  webhook  team/unreachable", "WARN  addon",
+		"PASS  signer-trust", "PASS  release", "PASS  service-path", "Target VKS: 3.6.3+v1.35", "Snapshot: taken 2026-12-25T",
+	)
+}
+
 func TestInputThatCannotBeJudged(t *testing.T) {
 	const cluster = "apiVersion: cluster.x-k8s.io/v1beta2\nkind: Cluster\nmetadata: {name: web, namespace: team}\n"
 	for content, message := range map[string]string{

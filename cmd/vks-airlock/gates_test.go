@@ -14,6 +14,7 @@ import (
 	"github.com/vks-airlock/vks-airlock/internal/testbed"
 	"github.com/vks-airlock/vks-airlock/internal/testbed/kubetest"
 	"github.com/vks-airlock/vks-airlock/internal/testbed/reportschema"
+	"github.com/vks-airlock/vks-airlock/internal/testbed/sample"
 	"github.com/vks-airlock/vks-airlock/report"
 	"github.com/vks-airlock/vks-airlock/upgrade"
 )
@@ -22,12 +23,18 @@ func TestGateScripts(t *testing.T) {
 	// One server plays both parts. Each script changes only a namespace of its own, so that they can run side by side.
 	server := kubetest.Start(t, kubetest.SupervisorCRDs("v1beta2")...)
 	server.Apply(t, kubetest.Service("3.6.0+v1.35", "127.0.0.1:1/vks/vks:3.6.0")+kubetest.Release("v1.35.2+vmware.1")+kubetest.Class("v1beta2", "v3.6.0"))
+	registry, signer := testbed.StartRegistry(t), sample.NewSigner("Vendor")
+	registry.Release(registry.Host+"/supervisor-service-vks/ga/vks", "3.6.3", signer)
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata/gates",
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("KUBECONFIG", server.Kubeconfig)
 			env.Setenv("DEMO", filepath.Join(testbed.Root(t), "testdata", "demo"))
-			return nil
+			env.Setenv("REGISTRY", registry.Host)
+			env.Setenv("REGISTRY_CA", testbed.CAFile(t))
+			env.Setenv("SIGNER", sample.Fingerprint(signer.Certificate))
+			service := kubetest.Registered("3.6.3+v1.35", "depot.kube-system.svc/vcf/supervisor-service-vks/ga/vks:3.6.3")
+			return os.WriteFile(filepath.Join(env.WorkDir, "vks.yaml"), []byte(service), 0o600)
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			// cluster NAMESPACE NAME VERSION puts a settled cluster on the Supervisor.

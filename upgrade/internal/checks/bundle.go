@@ -20,6 +20,9 @@ func Bundles(in *Input, trust string) ([]report.Finding, []report.Bundle) {
 		return nil, nil
 	}
 	target := in.Snapshot.Bundle(snapshot.TargetBundle, in.Service.Image)
+	if target != nil && len(target.Findings) == 0 {
+		target = nil
+	}
 	if target == nil || trust != "" && trust != target.Trust {
 		reason := "the input does not hold what the registry had for this image, and --from dials nothing"
 		if target != nil {

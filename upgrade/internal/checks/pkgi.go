@@ -104,7 +104,7 @@ func (in *Input) missingSignature(evidence []string, states []packageState, find
 	}
 	cause := in.known("missing-signatures", report.Finding{
 		Status: report.Fail, Object: object, Evidence: evidence,
-		Message: "the Supervisor does not trust the VKS bundle and denies its pods: the bundle's cosign signature is missing from the registry",
+		Message: "the Supervisor does not trust the VKS bundle and denies its pods: the bundle's cosign signature was missing when it last looked",
 		Remedy:  "carry the signatures in with vks-airlock mirror SERVICE.yaml --signatures-only --to-tar signatures.tar, push them, then: " + fix,
 	})
 	return slices.Insert(findings, 0, cause)
