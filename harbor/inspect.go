@@ -65,13 +65,13 @@ func (s *session) checkAccessories(ctx context.Context, links []Link) {
 	}
 	path := strings.TrimPrefix(s.repository, s.project+"/")
 	where := s.page("Repositories > " + path)
-	types := make([]reading[string], len(links))
+	linked := make([]reading[bool], len(links))
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelReads)
 	for i, link := range links {
 		group.Go(func() error {
 			accessories, err := s.api.Accessories(groupCtx, s.project, path, link.Subject)
-			types[i] = read(accessories[link.Signature], err)
+			linked[i] = read(slices.Contains(accessories, link.Signature), err)
 			if api.Status(err) == http.StatusNotFound {
 				return nil // The subject is missing, which need not hide the other links.
 			}
@@ -85,18 +85,15 @@ func (s *session) checkAccessories(ctx context.Context, links []Link) {
 	}
 	var unread error
 	for i, link := range links {
-		f := report.Finding{Check: checkAccessory, Status: report.Warn, Object: s.host + "/" + s.repository + "@" + link.Subject, Evidence: []string{"signature " + link.Signature}}
-		switch {
-		case types[i].err != nil:
-			unread = types[i].err
-		case types[i].value == "":
-			f.Message = "The signature is present, but Harbor has not linked it to this image. Harbor shows the image as unsigned, and its replication and retention can part the two."
-			f.Remedy = "Delete the signature's artifact under " + where + ", then mirror again."
-			s.add(f)
-		case !strings.HasPrefix(types[i].value, "signature."):
-			f.Message = fmt.Sprintf("Harbor has linked the signature only as %s, so it shows the image as unsigned.", types[i].value)
-			f.Remedy = "Harbor counts cosign v3 bundles as signatures from 2.15. Until then, keep the project's Cosign policy off."
-			s.add(f)
+		if linked[i].err != nil {
+			unread = linked[i].err
+		} else if !linked[i].value {
+			s.add(report.Finding{
+				Check: checkAccessory, Status: report.Warn, Object: s.host + "/" + s.repository + "@" + link.Subject,
+				Message:  "The signature is present, but Harbor has not linked it to this image. Harbor shows the image as unsigned, and its replication and retention can part the two.",
+				Evidence: []string{"signature " + link.Signature},
+				Remedy:   "Delete the signature's artifact under " + where + ", then mirror again.",
+			})
 		}
 	}
 	switch {

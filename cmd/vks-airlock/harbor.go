@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/vks-airlock/vks-airlock/bundle"
 	"github.com/vks-airlock/vks-airlock/harbor"
 	"github.com/vks-airlock/vks-airlock/internal/bytesize"
 	"github.com/vks-airlock/vks-airlock/internal/problem"
@@ -24,6 +25,12 @@ func oneHarborProject(cmd *cobra.Command, args []string) error {
 	return nil
 }
 
+// harborClient gives the credential flags to the project's host, never to the registry of a source.
+func (a *app) harborClient(rf *registryFlags, project string) (*bundle.Client, error) {
+	host, _, _ := strings.Cut(project, "/")
+	return rf.client(a, host)
+}
+
 func (a *app) harborCheckCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "check HOST/PROJECT",
@@ -40,15 +47,17 @@ A setting that the login may not read is unknown, and the finding names the perm
 	sources := cmd.Flags().StringArray("for", nil, "judge the project for mirroring `SOURCE`: a service YAML, an archive or a registry reference (repeatable)")
 	rf := addRegistryFlags(cmd)
 	return a.judging(cmd, report.Unreachable, func(ctx context.Context, args []string, _ report.Policy) (*report.Report, error) {
-		host, _, _ := strings.Cut(args[0], "/")
-		client, err := rf.client(a, host)
+		client, err := a.harborClient(rf, args[0])
 		if err != nil {
 			return nil, err
 		}
+		var pushes []harbor.Push
 		if len(*sources) > 0 {
-			return nil, problem.Input("--for is not available in this build")
+			if pushes, err = a.plannedPushes(ctx, client, *sources, args[0]); err != nil {
+				return nil, err
+			}
 		}
-		findings, err := harbor.Check(ctx, client, args[0], nil, harbor.Options{})
+		findings, err := harbor.Check(ctx, client, args[0], pushes, harbor.Options{})
 		return &report.Report{Findings: findings}, err
 	})
 }
@@ -75,8 +84,7 @@ or has another quota, the result is a warning.`,
 				return nil, problem.Input("--quota: %w", err)
 			}
 		}
-		host, _, _ := strings.Cut(args[0], "/")
-		client, err := rf.client(a, host)
+		client, err := a.harborClient(rf, args[0])
 		if err != nil {
 			return nil, err
 		}

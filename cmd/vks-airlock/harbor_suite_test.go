@@ -33,15 +33,16 @@ var (
 
 type harborSite struct {
 	*harbortest.Harbor
-	t *testing.T
+	t       *testing.T
+	environ []string
 }
 
 func newHarborSite(t *testing.T) harborSite {
 	t.Helper()
 	if *realHarbor {
-		return harborSite{harbortest.Connect(t), t}
+		return harborSite{Harbor: harbortest.Connect(t), t: t}
 	}
-	return harborSite{harbortest.Start(t, harbortest.Options{LayerCache: true}), t}
+	return harborSite{Harbor: harbortest.Start(t, harbortest.Options{LayerCache: true}), t: t}
 }
 
 // run runs the program with the login, which may be none, and a JSON report.
@@ -55,6 +56,7 @@ func (s harborSite) run(as harbortest.Login, args ...string) harborRun {
 	home := s.t.TempDir()
 	// DEBUG would make the library under Harbor's client print what it sends.
 	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + home, "DOCKER_CONFIG=" + home, "DEBUG=1", "GORACE=atexit_sleep_ms=0", "GOCOVERDIR=" + os.Getenv("GOCOVERDIR")}
+	cmd.Env = append(cmd.Env, s.environ...)
 	var stdout, stderr bytes.Buffer
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(as.Password+"\n"), &stdout, &stderr
 	s.TakeRequests()
@@ -106,6 +108,14 @@ func (r harborRun) gives(exit int, faults ...string) harborRun {
 	}
 	if sorted := slices.Sorted(maps.Keys(got)); r.exit != exit || !slices.Equal(sorted, slices.Sorted(slices.Values(faults))) {
 		r.t.Fatalf("got exit %d with %v, want %d with %v, from %s", r.exit, sorted, exit, faults, r.output)
+	}
+	return r
+}
+
+func (r harborRun) exits(code int) harborRun {
+	r.t.Helper()
+	if r.exit != code {
+		r.t.Fatalf("got exit %d, want %d, from %s", r.exit, code, r.output)
 	}
 	return r
 }

@@ -111,8 +111,8 @@ func (c *Client) Repositories(ctx context.Context, name string) ([]string, error
 	return names, err
 }
 
-// Accessories returns what Harbor has linked to an artifact: the type of each, by its digest.
-func (c *Client) Accessories(ctx context.Context, projectName, path, digest string) (map[string]string, error) {
+// Accessories returns the digests of what Harbor has linked to an artifact.
+func (c *Client) Accessories(ctx context.Context, projectName, path, digest string) ([]string, error) {
 	found, err := allPages(func(page, size *int64) ([]*models.Accessory, string, error) {
 		// Harbor wants the slashes of a path encoded twice, and the generated client encodes once.
 		answer, err := artifact.New(c.runtime, nil, nil).ListAccessories(ctx, &artifact.ListAccessoriesParams{
@@ -123,9 +123,9 @@ func (c *Client) Accessories(ctx context.Context, projectName, path, digest stri
 		}
 		return answer.Payload, answer.Link, nil
 	})
-	types := map[string]string{}
-	for _, accessory := range found {
-		types[accessory.Digest] = accessory.Type
+	digests := make([]string, len(found))
+	for i, accessory := range found {
+		digests[i] = accessory.Digest
 	}
-	return types, err
+	return digests, err
 }

@@ -18,7 +18,11 @@ type Retain struct {
 	Amount int
 }
 
-const always = "always"
+const (
+	always = "always"
+	// recentlyPulled retains nothing that was just pushed, since a push is not a pull.
+	recentlyPulled = "nDaysSinceLastPull"
+)
 
 // limited describes the templates that keep an artifact only for a time.
 var limited = map[string]struct {
@@ -31,7 +35,7 @@ var limited = map[string]struct {
 	"latestActiveK":      {"the most recently active %d artifacts", true, 10},
 	"lastXDays":          {"the artifacts from the last %d days", false, 10},
 	"nDaysSinceLastPush": {"the artifacts pushed within the last %d days", false, 30},
-	"nDaysSinceLastPull": {"the artifacts pulled within the last %d days", false, 30},
+	recentlyPulled:       {"the artifacts pulled within the last %d days", false, 30},
 }
 
 // DefaultAmount is what Harbor takes for a rule that gives no number.
@@ -111,7 +115,7 @@ func (o Outlook) weigh(repository string, tags []string, locked Immutability) (p
 		switch _, known := limited[rule.Template]; {
 		case err != nil:
 			return nil, false, err
-		case !picked || len(rule.Tags) == 0:
+		case !picked || len(rule.Tags) == 0 || rule.Template == recentlyPulled:
 		case rule.Template == always:
 			return nil, true, nil
 		case !known:

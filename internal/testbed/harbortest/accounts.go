@@ -126,10 +126,10 @@ type robotAccess struct {
 func (s *standIn) createRobot(c call, request robotRequest) *refusal {
 	robot := &account{id: len(s.accounts), project: request.Permissions[0].Namespace}
 	for _, access := range request.Permissions[0].Access {
-		if s.before(10, 0) && !slices.Contains([]string{"repository", "artifact"}, access.Resource) {
-			return badRequest("bad request permission: " + access.Resource + ":" + access.Action)
+		// An older Harbor takes this grant, and then ignores it.
+		if access.Resource != "project" || !s.before(10, 0) {
+			robot.permissions = append(robot.permissions, access.Resource+":"+access.Action)
 		}
-		robot.permissions = append(robot.permissions, access.Resource+":"+access.Action)
 	}
 	robot.Login = Login{Username: "robot$" + robot.project + "+" + request.Name, Password: rand.Text()}
 	s.accounts[robot.Username] = robot

@@ -7,7 +7,6 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/pem"
 	"fmt"
 	"io"
 	"log"
@@ -23,6 +22,7 @@ import (
 	"time"
 
 	"github.com/vks-airlock/vks-airlock/internal/testbed"
+	"github.com/vks-airlock/vks-airlock/internal/testbed/sample"
 )
 
 // Login is a user's or a robot's credentials.
@@ -103,10 +103,7 @@ func serve(t testing.TB, handler http.Handler) *httptest.Server {
 func (h *Harbor) openFront(next http.Handler) {
 	h.front = &front{next: next, expired: map[string]bool{}}
 	server := serve(h.t, h.front)
-	h.Host, h.CAFile = server.Listener.Addr().String(), filepath.Join(h.t.TempDir(), "harbor-ca.pem")
-	if err := os.WriteFile(h.CAFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600); err != nil {
-		h.t.Fatal(err)
-	}
+	h.Host, h.CAFile = server.Listener.Addr().String(), testbed.WriteFile(h.t, "harbor-ca.pem", sample.PEM(server.Certificate()))
 }
 
 // BlobFile is where the stand-in's registry keeps a blob.

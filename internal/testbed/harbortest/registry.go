@@ -38,8 +38,9 @@ func (s *standIn) routeRegistry(w http.ResponseWriter, r *http.Request) *refusal
 		return nil
 	}
 	match := registryPath.FindStringSubmatch(r.URL.Path)
-	if match == nil {
-		return notFound("path", r.URL.Path)
+	if match == nil || match[2] == "referrers" && s.before(8, 0) {
+		w.Header().Set("Www-Authenticate", "")
+		return registryUnauthorized("un-recognized request: " + r.Method + " " + r.URL.Path)
 	}
 	q := request{Request: r, w: w, repository: match[1], kind: match[2], reference: match[3], project: s.projectOf(match[1])}
 	if refused := s.authorize(q); refused != nil {
@@ -53,7 +54,7 @@ func (s *standIn) routeRegistry(w http.ResponseWriter, r *http.Request) *refusal
 	case "tags":
 		return listTags(q)
 	case "referrers":
-		return s.listReferrers(q)
+		return listReferrers(q)
 	}
 	s.forward(q, nil)
 	return nil
@@ -154,11 +155,7 @@ func listTags(q request) *refusal {
 }
 
 // listReferrers lists every accessory, so also signatures that have no subject field, and replaced ones.
-func (s *standIn) listReferrers(q request) *refusal {
-	if s.before(8, 0) {
-		s.forward(q, nil)
-		return nil
-	}
+func listReferrers(q request) *refusal {
 	const index = "application/vnd.oci.image.index.v1+json"
 	r, wanted := q.project.repositories[q.repository], q.URL.Query().Get("artifactType")
 	accessories, manifests := r.accessoriesOf(q.reference), []*artifact{}

@@ -1,0 +1,119 @@
+package harbor_test
+
+// The contract with Harbor is tested through the program, in cmd/vks-airlock. These are the cases that only a caller can make.
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/vks-airlock/vks-airlock/bundle"
+	"github.com/vks-airlock/vks-airlock/harbor"
+	"github.com/vks-airlock/vks-airlock/internal/problem"
+	"github.com/vks-airlock/vks-airlock/internal/testbed"
+	"github.com/vks-airlock/vks-airlock/internal/testbed/harbortest"
+	"github.com/vks-airlock/vks-airlock/report"
+)
+
+func newClient(t *testing.T, access bundle.Access) *bundle.Client {
+	t.Helper()
+	client, err := bundle.NewClient(access)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return client
+}
+
+func start(t *testing.T) (*harbortest.Harbor, *bundle.Client) {
+	t.Helper()
+	h := harbortest.Start(t, harbortest.Options{})
+	return h, newClient(t, bundle.Access{CACertFiles: []string{h.CAFile}, Username: h.Admin.Username, Password: h.Admin.Password, LoginHosts: []string{h.Host}})
+}
+
+func finding(t *testing.T, findings []report.Finding, check string, want report.Status) report.Finding {
+	t.Helper()
+	for _, f := range findings {
+		if f.Check == check && f.Status == want {
+			return f
+		}
+	}
+	t.Fatalf("no %s %s in %+v", want, check, findings)
+	return report.Finding{}
+}
+
+func TestAnotherRegistryIsLeftAlone(t *testing.T) {
+	plain := testbed.StartRegistry(t)
+	client := newClient(t, bundle.Access{CACertFiles: []string{testbed.CAFile(t)}, Anonymous: true})
+	if isHarbor, err := harbor.Detect(t.Context(), client, plain.Host); isHarbor || err != nil {
+		t.Errorf("Detect: got %v, %v", isHarbor, err)
+	}
+	if findings, facts := harbor.Inspect(t.Context(), client, plain.Host+"/vks/vks:1", []harbor.Link{{}}); findings != nil || facts != nil {
+		t.Errorf("Inspect: got %v, %v", findings, facts)
+	}
+	plain.Stop()
+	for options, want := range map[harbor.Options]report.Status{{}: report.Unknown, {UnreadableWarns: true}: report.Warn} {
+		findings, _ := harbor.Check(t.Context(), client, plain.Host+"/vks", nil, options)
+		finding(t, findings, "harbor-login", want)
+	}
+}
+
+func TestPushesOfOneProjectAreJudgedTogether(t *testing.T) {
+	h, client := start(t)
+	p := h.NewProject(harbortest.Settings{Quota: 100})
+	p.Set("enable_content_trust_cosign", "true")
+	p.Retain(harbortest.Rule{Retain: "latestPushedK", Amount: 1})
+	pushes := []harbor.Push{
+		{Repository: p.Ref + "/a", Tags: map[string]string{"1": "one", "sha256-one.sig": "signature"}, Content: map[string]int64{"shared": 60, "one": 20}},
+		{Repository: p.Ref + "/b", Tags: map[string]string{"2": "two"}, Content: map[string]int64{"shared": 60, "two": 20}},
+	}
+	findings, _ := harbor.Check(t.Context(), client, p.Ref, pushes, harbor.Options{})
+	finding(t, findings, "harbor-quota", report.Pass)
+	finding(t, findings, "harbor-retention", report.Warn)
+	finding(t, findings, "harbor-pull-policy", report.Warn)
+
+	pushes[1].Repository, pushes[1].Bundle, pushes[1].Content["two"] = p.Ref+"/a", true, 21
+	findings, _ = harbor.Check(t.Context(), client, p.Ref, pushes, harbor.Options{})
+	for _, check := range []string{"harbor-quota", "harbor-retention", "harbor-pull-policy"} {
+		finding(t, findings, check, report.Fail)
+	}
+
+	for _, elsewhere := range []string{p.Ref, p.Ref + "2/a"} {
+		if _, err := harbor.Check(t.Context(), client, p.Ref, []harbor.Push{{Repository: elsewhere}}, harbor.Options{}); !problem.IsInput(err) {
+			t.Errorf("a push to %s: got %v, want bad input", elsewhere, err)
+		}
+	}
+}
+
+func TestAHiccupIsRetriedAndAnEchoedPasswordHidden(t *testing.T) {
+	h, client := start(t)
+	p := h.NewProject(harbortest.Settings{})
+	var hiccuped atomic.Bool
+	h.Intercept(func(w http.ResponseWriter, r *http.Request) bool {
+		switch {
+		case strings.HasSuffix(r.URL.Path, "/summary") && !hiccuped.Swap(true):
+			w.WriteHeader(http.StatusBadGateway)
+		case strings.HasSuffix(r.URL.Path, "/immutabletagrules"):
+			http.Error(w, `{"errors":[{"message":"`+h.Admin.Password+" "+r.Header.Get("Authorization")+`"}]}`, http.StatusBadRequest)
+		default:
+			return false
+		}
+		return true
+	})
+	findings, _ := harbor.Check(t.Context(), client, p.Ref, nil, harbor.Options{})
+	finding(t, findings, "harbor-quota", report.Pass)
+	if evidence := finding(t, findings, "harbor-immutable", report.Unknown).Evidence[0]; !strings.HasSuffix(evidence, "400 *** Basic ***") {
+		t.Errorf("the evidence is %q", evidence)
+	}
+}
+
+func TestCancellationIsAnErrorAndNotAFinding(t *testing.T) {
+	h, client := start(t)
+	ctx, cancel := context.WithCancel(t.Context())
+	h.Intercept(func(http.ResponseWriter, *http.Request) bool { cancel(); return false })
+	if findings, err := harbor.Check(ctx, client, h.Host+"/library", nil, harbor.Options{}); findings != nil || !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v, %v", findings, err)
+	}
+}
