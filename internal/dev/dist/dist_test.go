@@ -99,3 +99,12 @@ func TestZip(t *testing.T) {
 		t.Errorf("got %q from %v", got, archive.File[0].Modified)
 	}
 }
+
+func TestEveryRealDependencyHasALicence(t *testing.T) {
+	r := release{source: "../../..", goCommand: "go"}
+	for _, p := range []platform{{"linux", "amd64"}, {"windows", "amd64"}, {"darwin", "arm64"}} {
+		if notices, err := r.notices(p); err != nil || !bytes.Contains(notices, []byte("github.com/spf13/cobra")) {
+			t.Errorf("%v: %v", p, err)
+		}
+	}
+}

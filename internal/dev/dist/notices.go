@@ -12,7 +12,7 @@ import (
 	"strings"
 )
 
-var noticeFile = regexp.MustCompile(`(?i)^(licen[cs]e|copying|notice|patents)([-_.][^.]*)?(\.md|\.txt)?$`)
+var noticeFile = regexp.MustCompile(`(?i)^((un)?licen[cs]e|copying|notice|patents)([-_.][^.]*)?(\.md|\.txt)?$`)
 
 type listedPackage struct {
 	Dir    string
