@@ -3,12 +3,15 @@ package main
 import (
 	"context"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 	"testing/fstest"
 
+	"github.com/vks-airlock/vks-airlock/internal/testbed"
 	"github.com/vks-airlock/vks-airlock/internal/testbed/reportschema"
+	"github.com/vks-airlock/vks-airlock/internal/testbed/sample"
 )
 
 // inSiteWithABlockingBudget moves the test to a folder with a dump and some waiver files, and returns a gate that fails on it.
@@ -108,5 +111,29 @@ func TestAReportThatCannotBeWrittenIsNoGo(t *testing.T) {
 	got := invoke(t.Context(), append(gate, "--waivers", "waivers.yaml", "--report", "r.json", "--report", tooLong)...)
 	if got.code != 1 || strings.Count(got.stderr, "Error: writing") != 1 || !strings.Contains(fileText(t, "r.json"), `"verdict": "fail"`) {
 		t.Errorf("%+v", got)
+	}
+}
+
+func TestAWaiverAlsoDecidesWhetherAMirrorStarts(t *testing.T) {
+	registry := testbed.StartRegistry(t)
+	unsigned := registry.Bundle(registry.Host+"/vks/unsigned:1", "unsigned")
+	dir := t.TempDir()
+	archive, page := filepath.Join(dir, "vks.tar"), filepath.Join(dir, "r.html")
+	waivers := testbed.WriteFile(t, "w.yaml", []byte("waivers: [{check: bundle-signature, object: '*/unsigned*', reason: a lab build}]"))
+	mirror := []string{"mirror", unsigned, "--to-tar", archive, "--registry-anon", "--registry-ca-cert-path", testbed.CAFile(t), "-o", "json", "--report", page}
+	for _, c := range []struct {
+		flags []string
+		code  int
+	}{{nil, 1}, {[]string{"--waivers", waivers}, 0}} {
+		got := invoke(t.Context(), slices.Concat(mirror, c.flags)...)
+		_, missing := os.Stat(archive)
+		if err := reportschema.Validate([]byte(got.stdout)); err != nil || got.code != c.code || (missing == nil) != (c.code == 0) {
+			t.Fatalf("%v, %v, %+v", err, missing, got)
+		}
+	}
+	for _, want := range []string{"with no end date (was fail): a lab build", sample.DigestOf(unsigned)} {
+		if !strings.Contains(fileText(t, page), want) {
+			t.Errorf("the page lacks %q", want)
+		}
 	}
 }
