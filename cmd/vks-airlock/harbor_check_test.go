@@ -51,7 +51,7 @@ func TestHarborCheckTestsTheLoginOnce(t *testing.T) {
 	p := s.NewProject(harbortest.Settings{Public: true})
 	robot := p.NewRobot(harborReadAll...)
 
-	r := s.check(harbortest.Login{Username: robot.Username, Password: "not-the-secret"}, p).
+	r := s.check(harbortest.Login{Username: robot.Username, Password: "not-the-secret"}, p, "--for", newHarborRelease(t).archive).
 		gives(1, "harbor-login=fail").has("harbor-login", report.Fail, "secret is wrong", "disabled", "expired")
 	if tries := r.sent(func(q harbortest.Request) bool { return q.Header.Get("Authorization") != "" }); len(tries) != 1 || len(r.Findings) != 1 {
 		t.Errorf("a refused login was sent with %v, and gave %d findings; want one of each", tries, len(r.Findings))
@@ -182,6 +182,7 @@ func TestHarborCommandsRefuseBadUsage(t *testing.T) {
 			}
 		}
 	}
+	s.check(harbortest.Login{}, s.Project(""), "--for", "missing.yaml").gives(2).says("missing.yaml")
 	s.run(s.Admin, "harbor", "check").gives(2).says("HOST/PROJECT")
 	s.run(s.Admin, "harbor", "prepare", s.Project("").Ref, "--quota", "lots").gives(2).says("--quota").wroteNothing()
 }

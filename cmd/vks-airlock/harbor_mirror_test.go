@@ -14,6 +14,7 @@ import (
 
 	"github.com/vks-airlock/vks-airlock/internal/testbed"
 	"github.com/vks-airlock/vks-airlock/internal/testbed/harbortest"
+	"github.com/vks-airlock/vks-airlock/internal/testbed/sample"
 	"github.com/vks-airlock/vks-airlock/report"
 )
 
@@ -144,6 +145,16 @@ func TestHarborQuotaIsComparedWithWhatIsReallyAdded(t *testing.T) {
 	if used := exact.State().Used; used != size {
 		t.Errorf("Harbor charged %d bytes, want %d", used, size)
 	}
+}
+
+func TestHarborCheckTakesAServiceYAML(t *testing.T) {
+	t.Parallel()
+	s, release := newHarborSite(t), newHarborRelease(t)
+	p := s.NewProject(harbortest.Settings{Quota: 1000})
+	service := testbed.WriteFile(t, "vks.yaml", []byte(sample.ServiceYAML(harborVersion, release.reference)))
+	s.check(s.Admin, p, "--for", service, "--registry-ca-cert-path", testbed.CAFile(t)).gives(1, "harbor-quota=fail")
+	// A source that cannot be read must not count as an empty one.
+	s.check(s.Admin, p, "--for", service).gives(3).says("--registry-ca-cert-path FILE")
 }
 
 func TestHarborRetentionIsJudgedForTheRepository(t *testing.T) {
