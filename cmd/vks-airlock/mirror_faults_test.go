@@ -1,0 +1,235 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"net/http"
+	"os"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/vks-airlock/vks-airlock/internal/testbed"
+	"github.com/vks-airlock/vks-airlock/internal/testbed/sample"
+)
+
+// bigRelease publishes tag 1 with a layer of three chunks inside an index, and returns that layer.
+func (g *gap) bigRelease() []byte {
+	layer := sample.Bytes("big", 10<<20)
+	g.release("1", g.vendor.Index(g.home, g.vendor.Image(g.home, layer, sample.Bytes("small", 20_000))))
+	return layer
+}
+
+func ignoreRange(w http.ResponseWriter, r *http.Request, next http.Handler) {
+	r.Header.Del("Range")
+	next.ServeHTTP(w, r)
+}
+
+func both(outer, inner testbed.Fault) testbed.Fault {
+	return func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		outer(w, r, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { inner(w, r, next) }))
+	}
+}
+
+func TestExportOutlastsABadLink(t *testing.T) {
+	g := newGap(t)
+	big := "GET .*" + sample.Digest(g.bigRelease())
+	g.run(0, "mirror", g.source+":1", "--to-tar", g.path("clean.tar"))
+	if ranges := g.toVendor.Requests(big + " bytes="); len(ranges) != 3 {
+		t.Errorf("the large blob came as %q", ranges)
+	}
+	for name, c := range map[string]struct {
+		fault testbed.Fault
+		asks  string
+	}{
+		"every answer is cut": {testbed.On(big, testbed.CutAfter(300_000, false)), "bytes=300000-"},
+		"a body stalls":       {testbed.On(big, testbed.Times(3, testbed.CutAfter(1_000_000, true))), "bytes=1000000-"},
+		"Range is ignored":    {ignoreRange, ""},
+		"ignored and cut":     {both(ignoreRange, testbed.On(big, testbed.Times(4, testbed.CutAfter(2_000_000, false)))), ""},
+		"resets":              {testbed.On("/blobs/", testbed.Times(4, testbed.Reset)), ""},
+		"5xx":                 {testbed.Times(3, testbed.Answer(http.StatusBadGateway)), ""},
+		"wrong bytes once": {testbed.On("GET .*"+sample.Digest(sample.Bytes("small", 20_000)), testbed.Times(1, func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
+			_, _ = w.Write(make([]byte, 20_000))
+		})), ""},
+	} {
+		g.toVendor.Inject(c.fault)
+		g.run(0, "mirror", g.source+":1", "--to-tar", g.path(name), "--registry-response-header-timeout", "5s")
+		if !bytes.Equal(g.read(g.path(name)), g.read(g.path("clean.tar"))) || len(g.toVendor.Requests(c.asks)) == 0 {
+			t.Errorf("%s: the archive differs, or nothing asked for %q: %q", name, c.asks, g.toVendor.Requests(big))
+		}
+	}
+
+	for cause, fault := range map[string]testbed.Fault{
+		"503": testbed.Answer(http.StatusServiceUnavailable), "429": testbed.Answer(http.StatusTooManyRequests), "EOF": testbed.Reset,
+		"stalled": testbed.CutAfter(0, true), "404": testbed.Answer(http.StatusNotFound),
+	} {
+		g.toVendor.Inject(testbed.On(big, fault))
+		g.run(1, "mirror", g.source+":1", "--to-tar", g.path("failed.tar"), "--registry-retry-count", "1", "--registry-response-header-timeout", "3s").stops(cause)
+		g.absent(g.path("failed.tar"))
+		g.run(2, "verify", g.path("failed.tar.partial")).stops("unfinished")
+	}
+}
+
+func TestMirrorSlowsDownOn429(t *testing.T) {
+	g := newGap(t)
+	var images []string
+	for i := range 24 {
+		images = append(images, g.vendor.Image(g.home, []byte{byte(i)}))
+	}
+	g.release("1", images...)
+	var underWay, refused atomic.Int64
+	g.toVendor.Inject(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		defer underWay.Add(-1)
+		if underWay.Add(1) > 6 {
+			refused.Add(1)
+			w.WriteHeader(http.StatusTooManyRequests)
+			return
+		}
+		time.Sleep(20 * time.Millisecond)
+		next.ServeHTTP(w, r)
+	})
+	g.run(0, "mirror", g.source+":1", "--to-tar", g.path("a.tar"))
+	if all := int64(len(g.toVendor.Requests(""))); refused.Load() > all/2 {
+		t.Errorf("%d of %d requests were refused", refused.Load(), all)
+	}
+
+	var refusedAt, waited atomic.Int64
+	g.toVendor.Inject(testbed.On("manifests/1$", func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if refusedAt.CompareAndSwap(0, time.Now().UnixNano()) {
+			w.Header().Set("Retry-After", "2")
+			w.WriteHeader(http.StatusTooManyRequests)
+			return
+		}
+		waited.Store(time.Now().UnixNano() - refusedAt.Load())
+		next.ServeHTTP(w, r)
+	}))
+	g.run(0, "verify", g.source+":1")
+	if time.Duration(waited.Load()) < 2*time.Second {
+		t.Errorf("came back after %s, before Retry-After", time.Duration(waited.Load()))
+	}
+}
+
+// stallHalfWay starts an export, and returns once the first 1.5 MiB of each chunk of layer are on disk.
+func (g *gap) stallHalfWay(layer []byte, partial string, args ...string) (stop func(os.Signal) int) {
+	const sent = 3 << 19
+	g.toVendor.Inject(testbed.On(sample.Digest(layer), testbed.CutAfter(sent+300_000, true)))
+	cmd := g.start(append([]string{"mirror", g.source + ":1"}, args...)...)
+	g.await("the partial file has grown", func() bool {
+		data, _ := os.ReadFile(partial)
+		arrived := func(chunk int) bool { return bytes.Contains(data, layer[chunk<<22+sent-64:][:64]) }
+		return arrived(0) && arrived(1) && arrived(2)
+	})
+	return func(signal os.Signal) int {
+		_ = cmd.Process.Signal(signal)
+		_ = cmd.Wait()
+		g.toVendor.Inject(nil)
+		return cmd.ProcessState.ExitCode()
+	}
+}
+
+func TestExportContinuesAfterAKill(t *testing.T) {
+	g := newGap(t)
+	layer := g.bigRelease()
+	export := func(name string, flags ...string) outcome {
+		return g.run(0, append([]string{"mirror", g.source + ":1", "--to-tar", g.path(name)}, flags...)...)
+	}
+	export("clean.tar")
+	isClean := func(name string) {
+		t.Helper()
+		if g.absent(g.path(name + ".partial")); !bytes.Equal(g.read(g.path(name)), g.read(g.path("clean.tar"))) {
+			t.Errorf("%s differs from an unbroken export", name)
+		}
+	}
+
+	stop := g.stallHalfWay(layer, g.path("killed.tar.partial"), "--to-tar", "killed.tar")
+	g.run(1, "mirror", g.source+":1", "--to-tar", g.path("killed.tar")).stops("another run")
+	stop(os.Kill)
+	if moved := export("killed.tar").moved(); moved.BytesSkipped < 3*(5<<18) {
+		t.Errorf("reused only %d bytes, of three times 1.5 MiB", moved.BytesSkipped)
+	}
+	isClean("killed.tar")
+
+	earlier := g.write("interrupted.tar", []byte("an earlier file"))
+	if exit := g.stallHalfWay(layer, earlier+".partial", "--to-tar", earlier)(os.Interrupt); exit != 130 || fileText(t, earlier) != "an earlier file" {
+		t.Errorf("exit %d, or the earlier file changed", exit)
+	}
+	g.flip(earlier+".partial", layer[1000:1100])
+	export("interrupted.tar")
+	isClean("interrupted.tar")
+
+	g.stallHalfWay(layer, g.path("split.tar.000.partial"), "--to-tar", "split.tar", "--split", "10300KiB")(os.Kill)
+	if moved := export("split.tar", "--split", "10300KiB").moved(); moved.BytesSkipped < 3*(5<<18) {
+		t.Errorf("a split export reused only %d bytes", moved.BytesSkipped)
+	}
+
+	// A finished archive is not fetched again, and a damaged one only where it is damaged.
+	if moved := export("killed.tar").moved(); moved.BytesSent != 0 {
+		t.Errorf("a second export fetched %d bytes", moved.BytesSent)
+	}
+	g.flip(g.path("killed.tar"), sample.Bytes("small", 20_000))
+	if moved := export("killed.tar").moved(); moved.BytesSent != 20_000 {
+		t.Errorf("the repair fetched %d bytes", moved.BytesSent)
+	}
+	isClean("killed.tar")
+
+	g.stallHalfWay(layer, g.path("moved.tar.partial"), "--to-tar", "moved.tar")(os.Kill)
+	g.release("1", g.vendor.Image(g.home, sample.Bytes("newer", 5<<20)))
+	export("moved.tar")
+	export("clean.tar")
+	isClean("moved.tar")
+}
+
+func TestImportContinuesAfterAKillOrAFault(t *testing.T) {
+	g := newGap(t)
+	layer := g.bigRelease()
+	g.run(0, "mirror", g.source+":1", "--to-tar", g.path("a.tar"))
+	g.toSite.Inject(testbed.On("PUT .*/manifests/", func(_ http.ResponseWriter, r *http.Request, _ http.Handler) {
+		_, _ = new(bytes.Buffer).ReadFrom(r.Body)
+		<-r.Context().Done()
+	}))
+	cmd := g.start("mirror", "a.tar", "--to-repo", g.destination)
+	g.await("the blobs are up", func() bool { return len(g.toSite.Requests("PUT .*/manifests/")) > 0 })
+	_ = cmd.Process.Kill()
+	_ = cmd.Wait()
+	g.toSite.Inject(nil)
+	g.run(0, "mirror", g.path("a.tar"), "--to-repo", g.destination)
+	if again := g.toSite.Requests("PUT .*" + sample.Digest(layer)); len(again) > 0 {
+		t.Errorf("a finished blob went up again: %q", again)
+	}
+	g.run(0, "verify", g.destination+":1", "--deep")
+
+	for i, fault := range []testbed.Fault{testbed.Reset, testbed.Answer(http.StatusServiceUnavailable), testbed.Answer(http.StatusNotFound)} {
+		repository := fmt.Sprint(g.toSite.Host, "/site/fault", i)
+		g.toSite.Inject(testbed.On("PUT .*/blobs/", testbed.Times(5, fault)))
+		g.run(0, "mirror", g.source+":1", "--to-repo", repository)
+		g.run(0, "verify", repository+":1", "--deep")
+	}
+}
+
+func TestExportRefusesTooLittleDiskAtTheStart(t *testing.T) {
+	g := newGap(t)
+	manifest, _ := g.vendor.Get(g.vendor.Image(g.home, []byte("seven b"))).RawManifest()
+	g.toVendor.Inject(testbed.On("manifests/huge", func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
+		_, _ = fmt.Fprint(w, strings.Replace(string(manifest), `"size":7,`, `"size":900000000000000,`, 1))
+	}))
+	g.run(1, "mirror", "-i", g.source+":huge", "--to-tar", g.path("a.tar")).stops("needs 900.0 TB", "free")
+	g.absent(g.path("a.tar"), g.path("a.tar.partial"))
+}
+
+func TestLimitRateCapsTheTransfer(t *testing.T) {
+	g := newGap(t)
+	g.release("1", g.vendor.Image(g.home, sample.Bytes("a", 300_000), sample.Bytes("b", 300_000)))
+	// Only a lower bound is asserted, which a slow machine cannot break.
+	for _, args := range [][]string{{g.source + ":1", "--to-tar", g.path("a.tar")}, {g.path("a.tar"), "--to-repo", g.destination}} {
+		start := time.Now()
+		g.run(0, append([]string{"mirror", "--limit-rate", "200kB"}, args...)...)
+		if elapsed := time.Since(start); elapsed < 2900*time.Millisecond {
+			t.Errorf("600 kB took %s at 200 kB/s", elapsed)
+		}
+	}
+}
+
+func loseBlob(digest string) testbed.Fault {
+	return testbed.On("GET .*"+digest, testbed.Answer(http.StatusNotFound))
+}
