@@ -10,20 +10,24 @@ import (
 	"github.com/vks-airlock/vks-airlock/internal/graph"
 	"github.com/vks-airlock/vks-airlock/internal/problem"
 	"github.com/vks-airlock/vks-airlock/internal/registry"
+	"github.com/vks-airlock/vks-airlock/internal/safetext"
 	"github.com/vks-airlock/vks-airlock/mirror/internal/push"
 	"github.com/vks-airlock/vks-airlock/report"
 	"github.com/vks-airlock/vks-airlock/verify"
 )
 
 // Needs returns what copying source to a repository would write, for harbor.Check. It only reads.
-// Where the repository cannot be read, it counts as empty.
+// A repository that refuses the login counts as empty, since harbor.Check explains that refusal.
 func Needs(ctx context.Context, client *bundle.Client, source *bundle.Graph, repository string) (harbor.Push, error) {
 	name, err := registry.ParseRepository(repository)
 	if err != nil {
 		return harbor.Push{}, err
 	}
 	g := graph.Of(source)
-	plan, _ := push.Survey(ctx, g, (*registry.Client)(client).Pull(name), push.Options{SignaturesOnly: g.SignaturesOnly()})
+	plan, err := push.Survey(ctx, g, (*registry.Client)(client).Pull(name), push.Options{SignaturesOnly: g.SignaturesOnly()})
+	if err != nil && !registry.IsDenied(err) && !registry.IsLoginRefused(err) {
+		return harbor.Push{}, problem.WithNext(fmt.Errorf("reading %s: %w", repository, err), registry.Advice(err))
+	}
 	return describe(g, plan), ctx.Err()
 }
 
@@ -82,6 +86,7 @@ func (c *copier) judgeHarbor(ctx context.Context, host string, plan *push.Plan) 
 		c.Findings = append(c.Findings, report.Finding{
 			Check: "harbor-project", Status: report.Warn, Object: plan.Repository(), Evidence: []string{err.Error()},
 			Message: "Whether this registry is a Harbor could not be found out, so no Harbor setting was checked.",
+			Remedy:  "If it is one: " + safetext.Command("vks-airlock", "harbor", "check", plan.Repository()),
 		})
 	}
 	if isHarbor {

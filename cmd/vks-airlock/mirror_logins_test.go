@@ -138,7 +138,7 @@ func TestMirrorRenewsTokensThatExpireOnTheWay(t *testing.T) {
 	g.toVendor.Inject((&tokenService{passwords: map[string]string{"vendor": "password"}, uses: 3}).guard)
 	g.toSite.Inject((&tokenService{passwords: map[string]string{"site": "password"}, uses: 3}).guard)
 	g.environ = []string{"IMGPKG_REGISTRY_HOSTNAME=" + g.toVendor.Host, "IMGPKG_REGISTRY_USERNAME=vendor", "IMGPKG_REGISTRY_PASSWORD=password"}
-	g.run(0, "mirror", g.source+":1", "--to-repo", g.destination, "--registry-username", "site", "--registry-password", "password")
+	g.run(0, "mirror", g.source+":1", "--to-repo", g.destination, "--registry-username", "site", "--registry-password", "password", "--concurrency", "1")
 	g.run(0, "verify", g.site.Host+"/"+sitePath+":1", "--deep", "--against", g.home+":1")
 }
 

@@ -127,11 +127,11 @@ func TestServiceYAMLTravelsAndComesOutRewritten(t *testing.T) {
 	g.vendor.Release(g.vendor.Host+path, "3.6.3", g.signer)
 	image := g.toVendor.Host + path + ":3.6.3"
 	text := func(image string) string { return "# ours\n" + sample.ServiceYAML("3.6.3+v1.35", image) }
-	want := saved.Forms(text(g.toSite.Host + "/vks" + path + ":3.6.3"))
-	for form, data := range saved.Forms(text(image)) {
-		g.run(0, "mirror", g.write("vks.yaml", data), "--to-tar", g.path("vks.tar"))
+	want := text(g.toSite.Host + "/vks" + path + ":3.6.3")
+	for form, save := range saved.Forms() {
+		g.run(0, "mirror", g.write("vks.yaml", save(text(image))), "--to-tar", g.path("vks.tar"))
 		o := g.run(0, "mirror", g.path("vks.tar"), "--to-project", g.toSite.Host+"/vks", "--service-output", g.path("out.yaml"))
-		if got := g.read(g.path("out.yaml")); !bytes.Equal(got, want[form]) || !strings.Contains(strings.Join(o.Next, " "), "vCenter") {
+		if got := g.read(g.path("out.yaml")); !bytes.Equal(got, save(want)) || !strings.Contains(strings.Join(o.Next, " "), "vCenter") {
 			t.Errorf("%s: got\n%q\n%s", form, got, o.output)
 		}
 		g.run(0, "verify", g.path("out.yaml"), "--against", g.path("vks.tar"))

@@ -81,18 +81,18 @@ var (
 )
 
 func (a *app) resolveSource(arg string) ([]*source, error) {
-	info, statErr := os.Stat(arg)
+	info, _ := os.Stat(arg) // What cannot be seen may be a reference.
 	whole, split := archive.Whole(arg)
 	switch {
 	case arg == "":
 		return nil, problem.Input("a source is empty: is a shell variable unset?")
-	case statErr == nil && info.IsDir():
+	case info != nil && info.IsDir():
 		return archivesIn(arg)
-	case split && statErr != nil || split && whole != arg:
+	case split && info == nil || split && whole != arg:
 		return []*source{archiveSource(arg)}, nil
-	case statErr == nil && (archiveName.MatchString(arg) || info.Mode().IsRegular() && looksLikeTar(arg)):
+	case info != nil && (archiveName.MatchString(arg) || info.Mode().IsRegular() && looksLikeTar(arg)):
 		return []*source{archiveSource(arg)}, nil
-	case statErr == nil:
+	case info != nil:
 		return a.yamlSources(arg)
 	case archiveName.MatchString(arg) || fileName.MatchString(arg):
 		return nil, problem.WithNext(problem.Input("there is no file %s", arg),

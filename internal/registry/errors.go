@@ -78,6 +78,12 @@ func IsDenied(err error) bool {
 	return Status(err) == http.StatusUnauthorized || Status(err) == http.StatusForbidden
 }
 
+// IsLoginRefused reports whether a token service turned the login down.
+func IsLoginRefused(err error) bool {
+	login, ok := errors.AsType[*loginError](err)
+	return ok && IsDenied(login.answer)
+}
+
 // IsEvasive reports whether the registry answered without saying if the thing exists.
 func IsEvasive(err error) bool { return IsDenied(err) || Status(err) >= 500 }
 
@@ -103,7 +109,7 @@ func Advice(err error) string {
 		return "use the host name that the registry's certificate carries, and check the certificate's dates and this machine's clock"
 	case errors.Is(err, errPlainHTTP), errors.Is(err, http.ErrSchemeMismatch):
 		return "serve the registry over TLS, or allow plain HTTP with --registry-insecure"
-	case IsDenied(err), errors.As(err, new(*loginError)):
+	case IsDenied(err), IsLoginRefused(err):
 		return loginAdvice
 	case IsWithheld(err):
 		return "run vks-airlock harbor check HOST/PROJECT to find the policy that refuses it"

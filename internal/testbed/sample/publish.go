@@ -87,11 +87,7 @@ func (p *Publisher) Get(reference string) v1.Image {
 
 // ImagesLock returns an images.yml.
 func ImagesLock(images ...string) string {
-	lock := "apiVersion: imgpkg.carvel.dev/v1alpha1\nkind: ImagesLock\nimages:\n"
-	for _, image := range images {
-		lock += "- image: " + image + "\n"
-	}
-	return lock
+	return strings.Join(append([]string{"apiVersion: imgpkg.carvel.dev/v1alpha1\nkind: ImagesLock\nimages:"}, images...), "\n- image: ") + "\n"
 }
 
 // Layer returns a gzipped tar of files, given as a name and a text in turn.

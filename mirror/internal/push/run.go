@@ -169,7 +169,8 @@ func (p *Plan) IsConfirmed(ctx context.Context) bool {
 		return toSend == 0
 	}
 	for _, s := range p.slots {
-		if s.stage >= rootStage && s.role != locations {
+		// The locations image is never signed, so it is the first that a pull policy withholds.
+		if s.stage >= rootStage && (s.role != locations || slices.Contains(p.source.Roots, s.bundle)) {
 			if raw, _ := p.repo.Manifest(ctx, s.reference); !bytes.Equal(raw, s.artifact.Raw) {
 				return false
 			}
