@@ -95,8 +95,8 @@ func TestHarborFailStopsBeforeTheFirstByte(t *testing.T) {
 			if c.spoil != nil {
 				c.spoil(p, &as)
 			}
-			s.check(as, p, "--for", release.archive).exits(1).has(c.check, report.Fail)
-			s.mirror(as, release, p).exits(1).has(c.check, report.Fail).wroteNothing()
+			s.check(as, p, "--for", release.archive).isNoGo().has(c.check, report.Fail)
+			s.mirror(as, release, p).isNoGo().has(c.check, report.Fail).wroteNothing()
 		})
 	}
 }
@@ -126,7 +126,7 @@ func TestHarborQuotaIsComparedWithWhatIsReallyAdded(t *testing.T) {
 	s.check(s.Admin, short, "--for", release.archive).gives(1, "harbor-quota=fail").
 		has("harbor-quota", report.Fail, fmt.Sprintf("to %d bytes", size), "Project Quotas")
 	// A plain robot cannot see it coming, but must not leave a version that looks whole.
-	s.mirror(short.NewRobot(harbortest.PushPull...).Login, release, short).exits(1).says("exceed the configured upper limit")
+	s.mirror(short.NewRobot(harbortest.PushPull...).Login, release, short).isNoGo().says("exceed the configured upper limit")
 	if got := s.registry(http.MethodGet, short, "manifests/"+harborVersion, nil); got.Status != http.StatusNotFound {
 		t.Errorf("the version tag of a copy that stopped answers %d", got.Status)
 	}
@@ -188,7 +188,7 @@ func TestHarborRepairAddsSignaturesUnderAnImmutableRule(t *testing.T) {
 	s.imgpkg(robot, "copy", "-b", release.reference, "--to-repo", p.Ref+"/"+harborPath, "--registry-ca-cert-path", testbed.CAFile(t))
 	p.MakeImmutable(harbortest.Rule{})
 	before := s.tags(p)
-	s.verify(robot, release, p).exits(1).has("bundle-signature", report.Fail)
+	s.verify(robot, release, p).isNoGo().has("bundle-signature", report.Fail)
 
 	s.check(robot, p, "--for", release.archive).gives(0).has("harbor-immutable", report.Pass, "replaces no tag")
 	for _, q := range s.mirror(robot, release, p).gives(0).sent(putsManifest) {
@@ -215,7 +215,7 @@ func TestHarborImmutableTagThatMustMoveStopsTheCopy(t *testing.T) {
 	s.check(s.Admin, p, "--for", release.archive).gives(1, "harbor-immutable=fail").
 		has("harbor-immutable", report.Fail, tag, "tags matching *.sig", "Policy > Tag Immutability")
 	s.mirror(s.Admin, release, p).gives(1, "harbor-immutable=fail").wroteNothing()
-	s.mirror(p.NewRobot(harbortest.PushPull...).Login, release, p).exits(1).says("immutable")
+	s.mirror(p.NewRobot(harbortest.PushPull...).Login, release, p).isNoGo().says("immutable")
 }
 
 func TestHarborTokenExpiresDuringAnUpload(t *testing.T) {

@@ -112,10 +112,10 @@ func (r harborRun) gives(exit int, faults ...string) harborRun {
 	return r
 }
 
-func (r harborRun) exits(code int) harborRun {
+func (r harborRun) isNoGo() harborRun {
 	r.t.Helper()
-	if r.exit != code {
-		r.t.Fatalf("got exit %d, want %d, from %s", r.exit, code, r.output)
+	if r.exit != 1 {
+		r.t.Fatalf("got exit %d, want 1, from %s", r.exit, r.output)
 	}
 	return r
 }

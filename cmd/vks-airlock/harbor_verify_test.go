@@ -84,11 +84,11 @@ func withheldByPolicy(s harborSite, policy string) {
 	waivers := testbed.WriteFile(s.t, "waivers.yaml", []byte("waivers: [{check: harbor-pull-policy, object: '*', reason: it is lifted before the upgrade}]"))
 	// Waived, the copy goes through. A second try meets 412 for what is there, and sends no layer again.
 	s.mirror(robot, release, p, "--waivers", waivers).has("harbor-pull-policy", report.Waived)
-	if sent := s.mirror(robot, release, p, "--waivers", waivers).exits(1).sent(closesUpload); len(sent) > 0 {
+	if sent := s.mirror(robot, release, p, "--waivers", waivers).isNoGo().sent(closesUpload); len(sent) > 0 {
 		s.t.Errorf("412 was taken for absence: %v", sent)
 	}
 	for _, login := range []harbortest.Login{robot, s.Admin} {
-		s.verify(login, release, p).exits(1).has("bundle-complete", report.Fail, "present", "refuse")
+		s.verify(login, release, p).isNoGo().has("bundle-complete", report.Fail, "present", "refuse")
 	}
 	p.Set(policy, "false")
 	s.verify(robot, release, p, "--deep").gives(0).has("harbor-accessory", report.Pass)
