@@ -184,7 +184,7 @@ func TestBrokenAggregatedAPIOnlyAffectsItsChecks(t *testing.T) {
 		return broken
 	})
 	want(t, s.run(upgrade.Gate{
-		Site: upgrade.Site{Kubeconfig: front}, Service: serviceYAML(t, "3.6.3+v1.35", unreachableImage), Checks: []string{"service-image", "pkgi", "release"},
+		Site: upgrade.Site{Kubeconfig: front}, Service: serviceYAML(t, unreachableImage), Checks: []string{"service-image", "pkgi", "release"},
 	}), "unknown service-image")
 }
 

@@ -112,7 +112,7 @@ func TestWhatADumpLacksIsUnknown(t *testing.T) {
 		}
 	}
 
-	gate = upgrade.Gate{Service: serviceYAML(t, "3.6.3+v1.35", unreachableImage), Checks: []string{"service-path", "bundle-signature"}}
+	gate = upgrade.Gate{Service: serviceYAML(t, unreachableImage), Checks: []string{"service-path", "bundle-signature"}}
 	want(t, judgeFiles(t, gate, dir), "unknown bundle-signature", "unknown service-path")
 	writeFile(t, []byte(`{"serverVersion": {"gitVersion": "v1.34.9+vmware.1-vsc9.1.1.0"}}`), dir, "version.json")
 	want(t, judgeFiles(t, gate, dir), "unknown bundle-signature")

@@ -40,7 +40,7 @@ func newMirroredSite(t *testing.T) mirroredSite {
 	if err != nil {
 		t.Fatal(err)
 	}
-	s.gate = upgrade.Gate{Service: serviceYAML(t, targetVKS, s.registry.Host+"/vks/target:3.6.3"), Registry: upgrade.Registry{Client: client}}
+	s.gate = upgrade.Gate{Service: serviceYAML(t, s.registry.Host+"/vks/target:3.6.3"), Registry: upgrade.Registry{Client: client}}
 	return s
 }
 
@@ -114,7 +114,7 @@ func TestDepotIsReachedUnderItsOutsideName(t *testing.T) {
 	s.registry.Release(s.registry.Host+"/vcf/proxied", "3.6.3", s.ca.Issue("Signer"))
 	s.gate.Checks = []string{"bundle-signature"}
 	for _, path := range []string{"vks/target", "proxied"} {
-		s.gate.Service, s.gate.Registry.Map = serviceYAML(t, targetVKS, "depot.kube-system.svc/vcf/"+path+":3.6.3"), nil
+		s.gate.Service, s.gate.Registry.Map = serviceYAML(t, "depot.kube-system.svc/vcf/"+path+":3.6.3"), nil
 		r := s.run(s.gate)
 		want(t, r, "unknown bundle-signature")
 		wantText(t, text(r), "--registry-map depot.kube-system.svc=HOST")
@@ -159,6 +159,6 @@ func TestSavedBundleFindingsHoldOnlyForTheirImageAndPins(t *testing.T) {
 	other := upgrade.Gate{Checks: []string{"signer-trust"}}
 	other.Registry.Trust.CAs = []*x509.Certificate{sample.NewCA("Another").Certificate}
 	want(t, judgeFiles(t, other, file), "unknown signer-trust")
-	other = upgrade.Gate{Checks: []string{"bundle-signature"}, Service: serviceYAML(t, targetVKS, unreachableImage)}
+	other = upgrade.Gate{Checks: []string{"bundle-signature"}, Service: serviceYAML(t, unreachableImage)}
 	want(t, judgeFiles(t, other, file), "unknown bundle-signature")
 }

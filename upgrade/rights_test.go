@@ -138,7 +138,7 @@ func TestUserOfOneNamespace(t *testing.T) {
 		t.Errorf("without a namespace: %v", err)
 	}
 	access := upgrade.Site{Kubeconfig: kubetest.Merge(t, "team", "team", map[string]string{"team": editor})}
-	r = s.run(upgrade.Gate{Site: access, Service: serviceYAML(t, "3.6.3+v1.35", unreachableImage), Checks: []string{"service-path"}})
+	r = s.run(upgrade.Gate{Site: access, Service: serviceYAML(t, unreachableImage), Checks: []string{"service-path"}})
 	want(t, r, "unknown service-path")
 	wantText(t, text(r), "only some were judged", "in team alone")
 }

@@ -59,8 +59,8 @@ func (s site) run(gate upgrade.Gate) *report.Report {
 	return r
 }
 
-func serviceYAML(t *testing.T, version, image string) *catalog.Service {
-	service, err := catalog.ParseService("vks.yaml", []byte(kubetest.Registered(version, image)))
+func serviceYAML(t *testing.T, image string) *catalog.Service {
+	service, err := catalog.ParseService("vks.yaml", []byte(kubetest.Registered(targetVKS, image)))
 	if err != nil {
 		t.Fatal(err)
 	}
