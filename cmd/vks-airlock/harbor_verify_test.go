@@ -82,8 +82,8 @@ func withheldByPolicy(s harborSite, policy string) {
 	robot := p.NewRobot(harborReadAll...).Login
 	p.Set(policy, "true")
 	waivers := testbed.WriteFile(s.t, "waivers.yaml", []byte("waivers: [{check: harbor-pull-policy, object: '*', reason: it is lifted before the upgrade}]"))
-	// Waived, the copy goes through. A second try meets 412 for what is there, and sends no layer again.
-	s.mirror(robot, release, p, "--waivers", waivers).has("harbor-pull-policy", report.Waived)
+	// Waived, the copy goes through but is still a no-go. A second try meets 412, and sends no layer again.
+	s.mirror(robot, release, p, "--waivers", waivers).isNoGo().has("harbor-pull-policy", report.Waived).has("bundle-complete", report.Fail, "refuse")
 	if sent := s.mirror(robot, release, p, "--waivers", waivers).isNoGo().sent(closesUpload); len(sent) > 0 {
 		s.t.Errorf("412 was taken for absence: %v", sent)
 	}
