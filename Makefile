@@ -1,10 +1,13 @@
 GO ?= go
 TESTFLAGS ?=
 
-.PHONY: build test lint
+.PHONY: build demo test lint
 
 build:
 	$(GO) build -o bin/ ./cmd/vks-airlock
+
+demo: build
+	$(GO) run ./internal/dev/demo bin/vks-airlock
 
 test:
 	scripts/test-programs.sh
@@ -41,7 +44,13 @@ dist:
 docs:
 	UPDATE_DOCS=1 $(GO) test -count=1 -run TestCommandReference ./cmd/vks-airlock
 
-.PHONY: bench-gates
+.PHONY: bench bench-transfer bench-gates
+
+bench: bench-transfer bench-gates
+
+bench-transfer:
+	scripts/test-programs.sh
+	$(GO) test -run '^$$' -bench . -benchtime 1x -timeout 90m ./internal/dev/bench
 
 bench-gates:
 	scripts/test-programs.sh

@@ -93,9 +93,6 @@ func Describe(mediaType types.MediaType, data []byte) Descriptor {
 	return Descriptor{MediaType: string(mediaType), Size: int64(len(data)), Digest: Digest(data)}
 }
 
-// IsIndex reports whether mediaType is that of an index.
-func IsIndex(mediaType string) bool { return types.MediaType(mediaType).IsIndex() }
-
 // IsForeign reports whether a layer of this type is non-distributable.
 func IsForeign(mediaType string) bool { return !types.MediaType(mediaType).IsDistributable() }
 

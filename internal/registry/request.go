@@ -51,8 +51,12 @@ func (r *Repository) send(ctx context.Context, q request) (*http.Response, error
 			req.Header.Set("Authorization", authorization)
 		}
 		resp, err := r.client.roundTrip(req, r.slots.give)
-		if err != nil || slices.Contains(q.want, resp.StatusCode) {
-			return resp, err
+		if err != nil {
+			return nil, err
+		}
+		if slices.Contains(q.want, resp.StatusCode) {
+			r.slots.givenUp.Store(0)
+			return resp, nil
 		}
 		answer := r.client.statusError(resp)
 		discard(resp)

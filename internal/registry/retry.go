@@ -75,7 +75,10 @@ func (b *backoff) wait(ctx context.Context, cause error) error {
 	} else {
 		b.failures++
 	}
-	if b.failures+b.throttles/throttlesPerAttempt >= b.attempts {
+	if b.failures+b.throttles/throttlesPerAttempt >= b.attempts || b.slots.isDown() {
+		if b.slots != nil {
+			b.slots.givenUp.Add(1)
+		}
 		return final{fmt.Errorf("%w (tries: %d)", cause, b.failures+b.throttles)}
 	}
 	return sleep(ctx, delay)

@@ -1,0 +1,53 @@
+package registry
+
+import (
+	"net/url"
+	"path"
+	"strings"
+	"testing"
+
+	"github.com/google/go-containerregistry/pkg/name"
+)
+
+func FuzzParseReference(f *testing.F) {
+	for _, seed := range []string{"harbor.corp/vks/vks:3.6.3", "10.0.0.1:8443/a/b@sha256:" + strings.Repeat("a", 64), "[::1]:5000/ab", "h.x/a/../b", "h.x/ab?x=1"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		ref, err := ParseReference(text)
+		if err != nil {
+			return
+		}
+		if again, err := ParseReference(ref.String()); err != nil || again.String() != ref.String() {
+			t.Fatalf("%q reads back as %q, %v", ref, again, err)
+		}
+		route := "/v2/" + ref.Repository.RepositoryStr() + "/manifests/x" + ref.Tag
+		u, err := url.Parse("https://" + ref.Repository.RegistryStr() + route)
+		if err != nil || path.Clean(u.Path) != route || u.Host != ref.Repository.RegistryStr() {
+			t.Fatalf("%q leaves its place in the URL: %v, %v", text, u, err)
+		}
+	})
+}
+
+func TestLoginsFromTheEnvironmentCoverOnlyTheirHostAndPath(t *testing.T) {
+	for _, c := range []struct {
+		hostname, repository string
+		want                 bool
+	}{
+		{"harbor.corp", "harbor.corp/vks/vks", true},
+		{"https://harbor.corp/v2/", "harbor.corp:443/vks/vks", true},
+		{"harbor.corp", "harbor.corp:8443/vks/vks", false},
+		{"harbor.corp", "harbor.corp.example/vks/vks", false},
+		{"harbor.corp/vks", "harbor.corp/vks/vks", true},
+		{"harbor.corp/vks", "harbor.corp/vks2/vks", false},
+		{"*.corp", "harbor.corp/vks/vks", true},
+		{"*.corp", "a.harbor.corp/vks/vks", false},
+		{"docker.io", "index.docker.io/library/nginx", true},
+	} {
+		logins, err := parseEnvLogins([]string{"IMGPKG_REGISTRY_HOSTNAME_1=" + c.hostname, "IMGPKG_REGISTRY_USERNAME_1=robot"})
+		repo, nameErr := name.NewRepository(c.repository)
+		if err != nil || nameErr != nil || logins[0].covers(repo) != c.want {
+			t.Errorf("%+v: %v, %v", c, err, nameErr)
+		}
+	}
+}

@@ -1,0 +1,28 @@
+package registry
+
+import (
+	"fmt"
+	"net/http"
+	"testing"
+
+	"github.com/vks-airlock/vks-airlock/internal/testbed"
+)
+
+func TestAHostThatIsDownIsNotRetriedForEveryArtifact(t *testing.T) {
+	proxy := testbed.StartProxy(t, testbed.StartServer(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})))
+	proxy.Inject(testbed.On("/manifests/", testbed.Answer(http.StatusBadGateway)))
+	client, err := New(Config{CACertFiles: []string{testbed.CAFile(t)}, Attempts: 2, Concurrency: 1, Anonymous: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	name, _ := ParseRepository(proxy.Host + "/some/repository")
+	repo := client.Pull(name)
+	for i := range 50 {
+		if _, err := repo.Manifest(t.Context(), fmt.Sprint(i)); Status(err) != http.StatusBadGateway {
+			t.Fatalf("got %v", err)
+		}
+	}
+	if asked := len(proxy.Requests("/manifests/")); asked != 50+9 {
+		t.Errorf("%d requests, want one for each manifest and a retry for the first nine", asked)
+	}
+}
