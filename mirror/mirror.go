@@ -48,7 +48,7 @@ type Options struct {
 	Service     []byte
 	ServiceName string
 
-	// Overwrite moves a version tag that names another digest.
+	// Overwrite moves a version tag that names another digest, and lets a partial archive replace a whole one.
 	Overwrite bool
 	// RepoBasedTags names the tags that keep images alive as imgpkg's flag of that name does.
 	RepoBasedTags bool

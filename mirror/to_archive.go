@@ -31,6 +31,9 @@ func (c *copier) toArchive(ctx context.Context, path string) error {
 	if err != nil {
 		return err
 	}
+	if contents.Notes.IsPartial() && !c.Overwrite && isWholeArchive(path) {
+		return problem.WithNext(problem.Input("%s is a whole archive, and a partial one would replace it", path), "choose another name, or pass --overwrite")
+	}
 	c.skipped.Add(omittedBytes)
 	defer c.summarize(path)
 	if c.DryRun {
@@ -49,11 +52,20 @@ func (c *copier) toArchive(ctx context.Context, path string) error {
 		return fmt.Errorf("writing %s: %w", path, err)
 	}
 	f := report.Finding{Check: checkComplete, Status: report.Pass, Object: path, Message: "Every blob in the archive matches its digest."}
-	if c.SignaturesOnly || len(contents.Notes.Omitted) > 0 {
+	if contents.Notes.IsPartial() {
 		f.Status, f.Message = report.Skip, "The archive is partial on purpose. Every blob in it matches its digest."
 	}
 	c.replace(f)
 	return nil
+}
+
+func isWholeArchive(path string) bool {
+	earlier, err := archive.Open(path)
+	if err != nil {
+		return false
+	}
+	defer earlier.Close()
+	return !earlier.Notes.IsPartial()
 }
 
 func (c *copier) noteForeignLayers(destination string) {

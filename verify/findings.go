@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
+	"sync"
 
 	"github.com/vks-airlock/vks-airlock/catalog"
 	"github.com/vks-airlock/vks-airlock/internal/graph"
@@ -79,10 +80,12 @@ func (j *judge) original(placeholder string) string {
 	return placeholder
 }
 
-func reference(issue string) string {
-	builtIn, _ := catalog.Load() // With no files it cannot fail.
-	return builtIn.Reference(issue)
-}
+var builtIn = sync.OnceValue(func() *catalog.Catalog {
+	known, _ := catalog.Load() // With no files it cannot fail.
+	return known
+})
+
+func reference(issue string) string { return builtIn().Reference(issue) }
 
 // kindOf names an artifact in a sentence.
 func kindOf(a *graph.Artifact) string {

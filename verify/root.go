@@ -176,10 +176,10 @@ func (j *judge) signatureFinding(best *signature, all []*signature, needsSignatu
 		return j.unsigned("has no usable signature: the one that it has "+best.why, needsSignature, whyEach(all)...)
 	}
 	f := report.Finding{Check: checkSignature, Status: report.Pass, Message: sentence("signed by " + best.leaf.Subject.String()), Evidence: whyEach(all)}
-	if top := best.chain[len(best.chain)-1]; !isSelfIssued(top) && len(best.embedded) == 1 {
+	if top := best.embedded[len(best.embedded)-1]; !isSelfIssued(top) && slices.ContainsFunc(best.chain, top.Equal) {
 		// cosign takes the last embedded certificate for the root, and drops it.
 		f.Status = report.Warn
-		f.Message += fmt.Sprintf(" Its chain holds only %s, which is no root, so the Supervisor may be unable to complete it.", top.Subject)
+		f.Message += fmt.Sprintf(" Its chain ends with %s, which is no root, so the Supervisor may be unable to complete it.", top.Subject)
 	}
 	return f
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto"
 	"crypto/x509"
+	"encoding/asn1"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
@@ -87,6 +88,8 @@ func readSignature(subject string, layer *graph.Blob) *signature {
 		return s.reject(wrong, "does not verify under its own certificate, of %s", leaves[0].Subject)
 	}
 	s.leaf = leaves[0]
+	// Go does not read an alternative name of the kind OtherName. cosign accepts such a leaf all the same.
+	s.leaf.UnhandledCriticalExtensions = slices.DeleteFunc(s.leaf.UnhandledCriticalExtensions, asn1.ObjectIdentifier{2, 5, 29, 17}.Equal)
 	return s
 }
 

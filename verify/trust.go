@@ -103,8 +103,14 @@ func (j *judge) expiryFinding(s *signature) report.Finding {
 		return report.Finding{Check: checkExpiry, Status: report.Skip, Message: "There is no usable signature to judge."}
 	}
 	stamp := func(t time.Time) string { return t.UTC().Format(time.RFC3339) }
-	first := firstToExpire(s.chain)
-	last := slices.MaxFunc(s.chain, func(a, b *x509.Certificate) int { return a.NotBefore.Compare(b.NotBefore) })
+	chain := s.chain
+	if len(j.Trust.CAs) > 0 {
+		// The pinned root need not be embedded. A pin that does not hold is signer-trust's to report.
+		pinned, _ := s.chainTo(j.Trust.CAs)
+		chain = slices.Concat(chain, pinned)
+	}
+	first := firstToExpire(chain)
+	last := slices.MaxFunc(chain, func(a, b *x509.Certificate) int { return a.NotBefore.Compare(b.NotBefore) })
 	f := report.Finding{
 		Check: checkExpiry, Status: report.Fail, Evidence: []string{"Judged at " + stamp(j.At)},
 		Remedy: "Get a renewed signature from the publisher, and carry it across with vks-airlock mirror SOURCE --signatures-only",

@@ -59,7 +59,7 @@ source's when the destination is a file. Set IMGPKG_REGISTRY_HOSTNAME_0 and its 
 	flags.String(toDepot, "", "push to the Software Depot at `HOST`, under its fixed paths")
 	flags.StringVar(&m.serviceOutput, "service-output", "", "write the service YAML with the new image to `FILE`, once the destination verifies")
 	flags.BoolVar(&m.options.Verify.UnsignedWarns, "allow-unsigned", false, "only warn if the bundle has no usable signature")
-	flags.BoolVar(&m.options.Overwrite, "overwrite", false, "move a version tag that names another digest")
+	flags.BoolVar(&m.options.Overwrite, "overwrite", false, "move a version tag that names another digest, or replace a whole archive with a partial one")
 	flags.BoolVar(&m.options.DryRun, "dry-run", false, "say what would move, and write nothing")
 	flags.BoolVar(&m.options.SignaturesOnly, "signatures-only", false, "copy only signatures and other attachments, to repair a copy that lacks them")
 	flags.String("since", "", "leave out the layers that `SOURCE` holds; on import, take them from there")
@@ -98,7 +98,7 @@ func (m *mirrorRun) run(ctx context.Context, args []string, policy report.Policy
 	}
 	defer closeSources(append(sources, since)...)
 	deliveries, openErr := m.prepare(ctx, client, sources, since)
-	if err := errors.Join(m.target.checkApart(deliveries), m.checkServiceOutput(deliveries, openErr)); err != nil {
+	if err := errors.Join(m.target.checkApart(deliveries, since), m.checkServiceOutput(deliveries, openErr)); err != nil {
 		return nil, err
 	}
 	r, errs := &report.Report{}, []error{openErr}
@@ -107,6 +107,7 @@ func (m *mirrorRun) run(ctx context.Context, args []string, policy report.Policy
 			errs = append(errs, m.deliver(ctx, client, d, r))
 		}
 	}
+	r.Findings = append(r.Findings, absentBundles(sources)...)
 	if err := errors.Join(append(errs, ctx.Err())...); err != nil || m.options.DryRun {
 		return r, err
 	}
@@ -127,6 +128,11 @@ func (m *mirrorRun) readArguments(args []string) (sources []*source, since *sour
 		return nil, nil, problem.Input("--to-tar, --to-repo and --lock-output take one bundle, and there are %d: use --to-dir or --to-project", len(sources))
 	}
 	since, err = m.app.resolveOne("--since", givenValue(m.cmd, "since"))
+	if m.options.SignaturesOnly {
+		m.target.suffix = "-signatures"
+	} else if since != nil {
+		m.target.suffix = "-delta"
+	}
 	return sources, since, err
 }
 

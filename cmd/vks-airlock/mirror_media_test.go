@@ -23,6 +23,10 @@ func TestSplitArchivesAreReadInPlace(t *testing.T) {
 	g.absent(whole, whole+".partial")
 	g.run(0, "mirror", g.source+":1", "--to-tar", whole)
 	g.run(0, "mirror", g.source+":1", "--to-tar", split, "--split", "50kB")
+	g.run(0, "mirror", g.source+":1", "--to-tar", split)
+	g.absent(split+".000", split+".sha256")
+	g.run(0, "mirror", g.source+":1", "--to-tar", split, "--split", "50kB")
+	g.absent(split)
 	g.run(0, "mirror", g.source+":1", "--to-tar", split, "--split", "100kB")
 	if out, err := g.peer("sh", "-c", "sha256sum -c split.tar.sha256 && cat split.tar.[0-9]* | cmp - whole.tar").CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
@@ -98,6 +102,8 @@ func TestSinceLeavesOutWhatTheSiteHas(t *testing.T) {
 	if moved.BytesSkipped != 230_000 || bytes.Contains(g.read(delta), base) || !bytes.Equal(g.read(delta), g.read(g.path("by-reference.tar"))) {
 		t.Errorf("delta: %+v", moved)
 	}
+	g.run(2, "mirror", g.source+":2", "--to-tar", old, "--since", old, "--overwrite").stops("would replace")
+	g.run(2, "mirror", g.source+":1", "--to-tar", old, "--signatures-only").stops("whole archive")
 	g.run(3, "verify", delta).finds("bundle-complete", report.Unknown, "--since")
 	g.run(0, "verify", delta, "--since", old)
 	g.run(1, "verify", delta, "--since", g.release("unrelated")).finds("bundle-complete", report.Fail, sample.Digest(base))
@@ -167,6 +173,8 @@ func TestSeveralSourcesDoNotStopOneAnother(t *testing.T) {
 		t.Fatalf("archives: %q", archives)
 	}
 	g.run(0, "verify", g.path("media"))
+	g.run(0, "verify", archives[0]).finds("bundle-complete", report.Warn, "also names")
+	g.run(1, "verify", archives[2], "--signer-fingerprint", sample.Fingerprint(g.signer.Certificate)).finds("signer-trust", report.Fail)
 
 	g.write("media/a-cut.tar", g.read(archives[0])[:3000])
 	g.run(2, "mirror", g.path("media"), "--to-project", g.toSite.Host+"/site").stops("a-cut.tar")

@@ -143,7 +143,7 @@ func (m *mirrorRun) afterServiceOutput(deliveries []*delivery) []string {
 	var steps []string
 	preflight := []string{"vks-airlock", "upgrade", "preflight", "--service", m.serviceOutput, "--save", "before.json"}
 	if m.target.flag == toDepot {
-		preflight = append(preflight, "--registry-map", catalog.DepotHost+"/vcf="+m.target.value)
+		preflight = append(preflight, "--registry-map", catalog.DepotHost+"="+m.target.value)
 	} else {
 		steps = append(steps, "In vCenter, under Supervisor > Configure > Container Registries, add "+m.target.hosts()[0]+" with its CA, unless it is there.")
 	}

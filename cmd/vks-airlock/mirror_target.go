@@ -30,6 +30,8 @@ const (
 type target struct {
 	flag, value string
 	known       *catalog.Catalog
+	// suffix keeps the names of partial archives in a directory apart from those of whole ones.
+	suffix string
 }
 
 func (a *app) readTarget(cmd *cobra.Command) (t target, err error) {
@@ -52,6 +54,9 @@ func (a *app) readTarget(cmd *cobra.Command) (t target, err error) {
 	case t.flag == toTar:
 		if info, err := os.Stat(t.value); err == nil && !info.IsDir() && !info.Mode().IsRegular() || t.value == "-" {
 			return t, problem.Input("--to-tar %s: an archive is written to a regular file, not to a pipe or a device", t.value)
+		}
+		if whole, _ := archive.Whole(t.value); whole != t.value {
+			return t, problem.Input("--to-tar %s would be read as a part of %s: choose a name that does not end in three digits", t.value, whole)
 		}
 		return t, userfile.CheckOutput("--to-tar", t.value)
 	case t.flag == toDir:
@@ -94,7 +99,7 @@ func (t target) destinationOf(s *source) (mirror.Destination, error) {
 	case toTar:
 		return mirror.Destination{Archive: t.value}, nil
 	case toDir:
-		return mirror.Destination{Archive: filepath.Join(t.value, archiveNameFor(s))}, nil
+		return mirror.Destination{Archive: filepath.Join(t.value, archiveNameFor(s)+t.suffix+".tar")}, nil
 	case toRepo:
 		return mirror.Destination{Repository: t.value}, nil
 	}
@@ -115,16 +120,21 @@ func archiveNameFor(s *source) string {
 	ref, err := registry.ParseReference(s.Reference)
 	if err != nil {
 		whole, _ := archive.Whole(s.name())
-		return strings.TrimSuffix(filepath.Base(whole), filepath.Ext(whole)) + ".tar"
+		return strings.TrimSuffix(filepath.Base(whole), filepath.Ext(whole))
 	}
 	// The last part of a path is often the same for several bundles, so a hash of the whole reference follows.
 	parts := []string{path.Base(ref.Repository.RepositoryStr()), cmp.Or(ref.Tag, "pinned"), strings.TrimPrefix(oci.Digest([]byte(s.Reference)), "sha256:")[:6]}
-	return strings.Join(parts, "-") + ".tar"
+	return strings.Join(parts, "-")
 }
 
 // checkApart refuses archives that would replace a source, or one another.
-func (t target) checkApart(deliveries []*delivery) error {
+func (t target) checkApart(deliveries []*delivery, since *source) error {
 	for i, d := range deliveries {
+		if since != nil && since.Archive != "" && d.to.Archive != "" {
+			if whole, _ := archive.Whole(since.Archive); sameFile(d.to.Archive, whole) {
+				return problem.Input("--%s would replace %s, which the new archive needs: choose another name", t.flag, whole)
+			}
+		}
 		for j, other := range deliveries {
 			whole, _ := archive.Whole(other.Archive)
 			switch {

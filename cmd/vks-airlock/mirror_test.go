@@ -2,9 +2,11 @@ package main
 
 import (
 	"bytes"
+	"errors"
 	"io"
 	"log"
 	"net/http"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -152,11 +154,40 @@ func TestMirrorKeepsWhatTheSiteHas(t *testing.T) {
 	g.run(0, push...)
 	g.siteGotNoWrites()
 
+	g.site.Forget(t, sitePath, sample.Digest(g.signer.Sign(root).Payload))
+	g.run(0, append(push, "--concurrency", "1")...)
+	g.site.Forget(t, sitePath, sample.Digest(site.Sign(copied).Payload))
+	g.run(1, append(push, "--concurrency", "1")...).finds("bundle-complete", report.Fail, "the site added")
+	g.toSite.Inject(nil)
+
 	moved := g.release("1", g.vendor.Image(g.home, []byte("second")))
 	g.run(1, push...).finds("bundle-complete", report.Fail, "--overwrite", sample.DigestOf(root))
 	g.siteGotNoWrites()
 	g.run(0, append(push, "--overwrite")...)
 	g.run(0, "verify", g.destination+":1", "--against", moved)
+}
+
+func TestMirrorDoesNotTakeAcceptedForStored(t *testing.T) {
+	g := newGap(t)
+	base := sample.Bytes("base", 2<<20)
+	root := g.release("1", g.vendor.Image(g.home, base))
+	push := []string{"mirror", g.source + ":1", "--to-repo"}
+	g.run(0, append(push, g.destination)...)
+
+	payload := g.signer.Sign(root).Payload
+	g.flip(g.site.BlobFile(sample.Digest(payload)), payload)
+	g.run(1, append(push, g.destination)...).stops(sample.Digest(payload), "administrator")
+	g.run(1, append(push, g.destination+"/empty")...).stops(sample.Digest(payload), "administrator")
+
+	if err := errors.Join(os.Remove(g.site.BlobFile(sample.Digest(payload))), os.Truncate(g.site.BlobFile(sample.Digest(base)), 1000)); err != nil {
+		t.Fatal(err)
+	}
+	g.run(1, append(push, g.destination+"/next")...).stops(sample.Digest(base), "administrator")
+
+	// A pull policy serves what is signed, and withholds the rest.
+	g.release("2")
+	g.toSite.Inject(testbed.On("GET .*image-locations", testbed.Answer(http.StatusPreconditionFailed)))
+	g.run(1, "mirror", g.source+":2", "--to-repo", g.destination+"/policy").finds("bundle-complete", report.Fail, "the cluster will be refused")
 }
 
 func TestMirrorFindsSignaturesUnderEveryNameOfAnImage(t *testing.T) {

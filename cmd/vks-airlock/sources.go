@@ -20,6 +20,7 @@ import (
 	"github.com/vks-airlock/vks-airlock/internal/problem"
 	"github.com/vks-airlock/vks-airlock/internal/registry"
 	"github.com/vks-airlock/vks-airlock/internal/userfile"
+	"github.com/vks-airlock/vks-airlock/report"
 	"github.com/vks-airlock/vks-airlock/verify"
 )
 
@@ -88,7 +89,7 @@ func (a *app) resolveSource(arg string) ([]*source, error) {
 		return nil, problem.Input("a source is empty: is a shell variable unset?")
 	case info != nil && info.IsDir():
 		return archivesIn(arg)
-	case split && info == nil || split && whole != arg:
+	case split && (whole == arg || info != nil):
 		return []*source{archiveSource(arg)}, nil
 	case info != nil && (archiveName.MatchString(arg) || info.Mode().IsRegular() && looksLikeTar(arg)):
 		return []*source{archiveSource(arg)}, nil
@@ -248,12 +249,42 @@ func closeSources(sources ...*source) {
 // demands returns options with what this kind of source asks of its root.
 func (s *source) demands(options verify.Options) verify.Options {
 	options.AllowImages = !s.mustBeBundle
+	// Nobody signed the YAML inside an archive, so it must not be able to turn a pin off.
+	if trust := options.Trust; s.Archive != "" && (len(trust.CAs)+len(trust.Fingerprints) > 0 || trust.Key != nil) {
+		return options
+	}
 	if s.service != nil && slices.ContainsFunc(s.service.Bundles, func(b catalog.Bundle) bool {
 		return b.SignatureOptional && b.Image == s.graph().Reference
 	}) {
 		options.UnsignedWarns, options.ExpiryWarns = true, true
 	}
 	return options
+}
+
+// absentBundles warns of the bundles that an archive's service YAML names, and that no source holds.
+func absentBundles(sources []*source) []report.Finding {
+	seen := map[string]bool{}
+	for _, s := range sources {
+		if s.opened != nil {
+			seen[s.graph().Reference] = true
+		}
+	}
+	var findings []report.Finding
+	for _, s := range sources {
+		if s.Archive == "" || s.service == nil {
+			continue
+		}
+		for _, named := range s.service.Bundles {
+			if !seen[named.Image] {
+				seen[named.Image] = true
+				findings = append(findings, report.Finding{
+					Check: "bundle-complete", Status: report.Warn, Object: named.Image, Remedy: "Carry its archive across too, and name the directory that holds both.",
+					Message: s.service.Name + " also names this bundle, which is not among the sources.",
+				})
+			}
+		}
+	}
+	return findings
 }
 
 // repositoryPath returns the path of the repository that the source comes from, without its host.

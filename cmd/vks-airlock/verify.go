@@ -90,6 +90,7 @@ func (v *verifyRun) run(ctx context.Context, args []string, _ report.Policy) (*r
 			errs = append(errs, v.verify(ctx, client, s, since, r))
 		}
 	}
+	r.Findings = append(r.Findings, absentBundles(sources)...)
 	return r, errors.Join(errs...)
 }
 

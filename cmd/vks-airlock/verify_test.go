@@ -1,7 +1,9 @@
 package main
 
 import (
+	"crypto"
 	"crypto/x509"
+	"crypto/x509/pkix"
 	"net/http"
 	"os"
 	"strings"
@@ -27,6 +29,10 @@ func TestVerifyJudgesOneAndTheSameSignature(t *testing.T) {
 	selfSigned := (*sample.Identity)(nil).Issue("Vendor")
 	ca := "--signer-ca " + g.write("ca.pem", sample.PEM(rootCA.Certificate))
 	pin := func(c *x509.Certificate) string { return "--signer-fingerprint " + sample.Fingerprint(c) }
+	underOld := sample.NewCA("Old", sample.Valid(-400*day, -day)).Issue("Issuing", sample.Authority).Issue("Vendor")
+	otherName := func(c *x509.Certificate, _ *crypto.Signer) {
+		c.ExtraExtensions = []pkix.Extension{{Id: []int{2, 5, 29, 17}, Critical: true, Value: []byte("\x30\x0b\xa0\x09\x06\x02\x2a\x03\xa0\x03\x0c\x01x")}}
+	}
 	type signers = []*sample.Identity
 	// want is the status of bundle-signature, signer-trust and signature-expiry.
 	for name, c := range map[string]struct {
@@ -49,6 +55,9 @@ func TestVerifyJudgesOneAndTheSameSignature(t *testing.T) {
 		"self-signed, allowed":        {signers{selfSigned}, "--allow-unsigned", "warn skip skip"},
 		"no chain":                    {signers{with(good)}, "", "fail skip skip"},
 		"chain without its root":      {signers{with(good, issuing.Certificate)}, ca, "warn pass pass"},
+		"chain in the wrong order":    {signers{with(good, rootCA.Certificate, issuing.Certificate)}, ca, "warn pass pass"},
+		"expired root, only pinned":   {signers{with(underOld, underOld.Chain[0])}, "--signer-ca " + g.write("old.pem", sample.PEM(underOld.Root())), "warn pass fail"},
+		"critical OtherName":          {signers{issuing.Issue("Vendor", otherName)}, ca, "pass pass pass"},
 		"foreign chain":               {signers{with(good, stranger.Chain...)}, "--allow-unsigned", "fail skip skip"},
 		"TLS certificate":             {signers{issuing.Issue("Web", sample.Loopback)}, "", "fail skip skip"},
 		"forged":                      {signers{forged}, "--allow-unsigned", "fail skip skip"},
@@ -116,6 +125,10 @@ func TestVerifyFindsWhatARegistryHidesAndNeverFallsBack(t *testing.T) {
 	g.run(1, "verify", copied, "--registry-retry-count", "1").finds("bundle-complete", report.Fail, sample.Digest(layer), nested)
 	g.toSite.Inject(testbed.On(sample.Digest(layer), testbed.Answer(http.StatusServiceUnavailable)))
 	g.run(3, "verify", copied, "--registry-retry-count", "1").finds("bundle-complete", report.Unknown, sample.Digest(layer))
+	g.toSite.Inject(testbed.On(sample.Digest(layer), func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
+		_, _ = w.Write([]byte("<html>" + strings.Repeat("Blocked by policy. ", 1000)))
+	}))
+	g.run(3, "verify", copied).finds("bundle-complete", report.Unknown, "web page")
 	g.toSite.Inject(testbed.On("manifests/"+sample.DigestOf(image), testbed.Answer(http.StatusPreconditionFailed)))
 	g.run(1, "verify", copied).finds("bundle-complete", report.Fail, "the cluster will be refused")
 	g.toSite.Inject(nil)

@@ -79,6 +79,9 @@ type Notes struct {
 	Since   string   `json:"since,omitempty"`
 }
 
+// IsPartial reports whether something was left out on purpose.
+func (n Notes) IsPartial() bool { return n.SignaturesOnly || len(n.Omitted) > 0 }
+
 // blobEntry has this ending whatever the blob holds.
 func blobEntry(digest string) string { return oci.Tag(digest, ".tar.gz") }
 

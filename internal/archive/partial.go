@@ -127,7 +127,15 @@ func (p *partial) finish() error {
 	if err := errors.Join(p.control.Truncate(p.data.size), p.sync()); err != nil {
 		return err
 	}
-	return whileLocked(p.control, func() error { return userfile.Rename(p.control.Name(), p.path) })
+	return whileLocked(p.control, func() error {
+		if err := userfile.Rename(p.control.Name(), p.path); err != nil || !exists(partName(p.path, 0)) {
+			return err
+		}
+		// One name is one archive: an earlier split one would be taken for this.
+		removeParts(p.path, 0, "")
+		_ = os.Remove(sumsName(p.path))
+		return nil
+	})
 }
 
 func (p *partial) finishParts() error {
@@ -150,6 +158,10 @@ func (p *partial) finishParts() error {
 	}
 	removeParts(p.path, len(sums), "")
 	p.remove()
+	// An earlier whole archive of this name would be read in the parts' place.
+	if err := os.Remove(p.path); !errors.Is(err, os.ErrNotExist) {
+		return err
+	}
 	return nil
 }
 

@@ -87,8 +87,7 @@ var partSuffix = regexp.MustCompile(`\.\d{3}$`)
 // The name itself stands for its parts where no such file exists.
 func Whole(path string) (string, bool) {
 	if partSuffix.MatchString(path) {
-		whole := path[:len(path)-4]
-		return whole, exists(path) || exists(sumsName(whole))
+		return path[:len(path)-4], true
 	}
 	return path, !exists(path) && (exists(partName(path, 0)) || exists(sumsName(path)))
 }

@@ -47,7 +47,8 @@ func (l *Layout) Write(ctx context.Context, path string, options WriteOptions) e
 }
 
 func (l *Layout) write(ctx context.Context, p *partial, options WriteOptions) error {
-	earlier := openEarlier(p.path, options.PartSize)
+	// The archive that is about to be replaced may hold blobs that need not be fetched again.
+	earlier, _ := Open(p.path)
 	if earlier != nil {
 		defer earlier.Close()
 		if l.isAlready(ctx, earlier, options.PartSize) {
@@ -78,21 +79,9 @@ func (l *Layout) write(ctx context.Context, p *partial, options WriteOptions) er
 	return p.finish()
 }
 
-// openEarlier returns the archive that is about to be replaced, whose blobs need not be fetched again, or nil.
-func openEarlier(path string, partSize int64) *Archive {
-	if partSize > 0 {
-		path = partName(path, 0)
-	}
-	if !exists(path) {
-		return nil
-	}
-	earlier, _ := Open(path)
-	return earlier
-}
-
 // isAlready reports whether earlier has exactly the bytes that Write would give it.
 func (l *Layout) isAlready(ctx context.Context, earlier *Archive, partSize int64) bool {
-	if earlier.parts.size != l.Size || earlier.Notes.IndexDigest != l.indexDigest {
+	if earlier.parts.size != l.Size || earlier.Notes.IndexDigest != l.indexDigest || exists(earlier.name) == (partSize > 0) {
 		return false
 	}
 	if partSize > 0 && (earlier.parts.partSize != min(partSize, l.Size) || len(earlier.sums) != len(earlier.parts.files) || len(earlier.DamagedParts()) > 0) {

@@ -117,10 +117,10 @@ func (w *walker) mergeAttachments() {
 	w.graph.Artifacts = slices.DeleteFunc(w.graph.Artifacts, func(a *Artifact) bool { return replaced[a] && a.Attached })
 }
 
-// Merge returns a signature image with the layers of both.
+// Merge returns a signature image with the layers of both. A blob that both have is read from second.
 func Merge(first, second *Artifact) *Artifact {
 	m, config := oci.Merge(first.Manifest, second.Manifest)
-	held := slices.Concat(first.Layers, second.Layers)
+	held := slices.Concat(second.Layers, first.Layers)
 	var layers []*Blob
 	for _, d := range m.Layers {
 		layer := *held[slices.IndexFunc(held, func(b *Blob) bool { return b.Digest == d.Digest })]

@@ -176,7 +176,7 @@ func (w *walker) readImages(ctx context.Context, n *node) ([]string, error) {
 	reader := layer.Open(ctx)
 	defer reader.Close()
 	sum := sha256.New()
-	hashed := io.TeeReader(reader, sum)
+	hashed := io.TeeReader(&stickyReader{source: reader}, sum)
 	images, err := carvel.Images(hashed)
 	if problem.IsInput(err) {
 		return nil, err
@@ -188,4 +188,17 @@ func (w *walker) readImages(ctx context.Context, n *node) ([]string, error) {
 		return nil, nil //nolint:nilerr // See above.
 	}
 	return images, err
+}
+
+// stickyReader repeats its first error, so that a fault of the link is not taken for one of the content.
+type stickyReader struct {
+	source io.Reader
+	err    error
+}
+
+func (r *stickyReader) Read(p []byte) (n int, err error) {
+	if r.err == nil {
+		n, r.err = r.source.Read(p)
+	}
+	return n, r.err
 }

@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -106,6 +107,8 @@ type session struct {
 	scopes []string
 
 	credentials once[authn.AuthConfig]
+	// proven is set once the registry has accepted a request.
+	proven atomic.Bool
 
 	mu        sync.Mutex
 	challenge challenge
@@ -166,7 +169,11 @@ func (s *session) reject(serial int, offered challenge) bool {
 	if serial != s.serial {
 		return true
 	}
-	// Harbor answers a bad token with a Basic challenge, which must not displace its token service.
+	// Harbor gives an anonymous token for a wrong password, and each one is a failed login that counts towards a lockout.
+	if serial > 0 && !s.proven.Load() && (serial > 1 || offered.kind != "bearer") {
+		return false
+	}
+	// It answers a bad token with a Basic challenge, which must not displace its token service.
 	if s.challenge.kind == "" || offered.kind == "bearer" {
 		s.challenge = offered
 	} else if s.challenge.kind == "basic" && serial > 0 {

@@ -70,7 +70,10 @@ func (b *blobReader) Read(p []byte) (int, error) {
 	return 0, nil
 }
 
-var errLost = oci.Damaged("the registry lists it, but sends none of its bytes")
+var (
+	errLost = oci.Damaged("the registry lists it, but sends none of its bytes")
+	errCut  = errors.New("the download was cut")
+)
 
 func (b *blobReader) attempt(p []byte) (int, error) {
 	if b.body == nil {
@@ -98,7 +101,7 @@ func (b *blobReader) attempt(p []byte) (int, error) {
 		b.emptyAnswers++
 	}
 	if err != nil {
-		err = fmt.Errorf("the download from %s was cut at byte %d: %w", b.repo.host.name, b.rest.Offset, err)
+		err = fmt.Errorf("%w at byte %d, from %s: %w", errCut, b.rest.Offset, b.repo.host.name, err)
 	}
 	return n, err
 }
@@ -137,10 +140,10 @@ func (b *blobReader) seek(resp *http.Response) error {
 			total = -1
 		}
 	}
+	if total != b.blob.Size && strings.HasPrefix(resp.Header.Get("Content-Type"), "text/html") {
+		return final{fmt.Errorf("%s answered with a web page instead of a blob (is a proxy in the way?)", b.repo.host.name)}
+	}
 	if total >= 0 && total != b.blob.Size {
-		if strings.HasPrefix(resp.Header.Get("Content-Type"), "text/html") {
-			return final{fmt.Errorf("%s answered with a web page instead of a blob (is a proxy in the way?)", b.repo.host.name)}
-		}
 		return oci.Damaged("it has %d bytes, where its manifest gives %d", total, b.blob.Size)
 	}
 	if start < b.rest.Offset && b.rest.Exact {

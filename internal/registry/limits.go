@@ -4,7 +4,6 @@ import (
 	"context"
 	"io"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -21,13 +20,8 @@ type slots struct {
 	successes   int
 	pausedUntil time.Time
 
-	// givenUp counts the operations that have used up their attempts since the last success.
-	givenUp atomic.Int32
+	outage outage
 }
-
-// isDown reports whether retries have stopped paying off. Without it, a registry that dies
-// under a large bundle would be waited for once for every artifact.
-func (s *slots) isDown() bool { return s != nil && int(s.givenUp.Load()) >= s.most+8 }
 
 const successesPerSlot = 50
 

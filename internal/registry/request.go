@@ -31,6 +31,9 @@ func (r *Repository) send(ctx context.Context, q request) (*http.Response, error
 	if err != nil {
 		return nil, final{err}
 	}
+	if err := r.slots.outage.silence(); err != nil {
+		return nil, err
+	}
 	base := &url.URL{Scheme: greeting.scheme, Host: r.host.name, Path: "/v2/" + r.name.RepositoryStr() + "/"}
 	target, err := base.Parse(q.path)
 	if err != nil {
@@ -55,11 +58,15 @@ func (r *Repository) send(ctx context.Context, q request) (*http.Response, error
 			return nil, err
 		}
 		if slices.Contains(q.want, resp.StatusCode) {
-			r.slots.givenUp.Store(0)
+			r.slots.outage.end()
+			s.proven.Store(true)
 			return resp, nil
 		}
 		answer := r.client.statusError(resp)
 		discard(resp)
+		if answer.Status == http.StatusNotFound {
+			s.proven.Store(true)
+		}
 		// Only the registry itself may ask for a login, not a host that it redirects to.
 		if answer.Status != http.StatusUnauthorized || renewed || !sameOrigin(resp.Request.URL, base) ||
 			!s.reject(serial, parseChallenge(resp.Header)) {

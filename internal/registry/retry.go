@@ -75,9 +75,9 @@ func (b *backoff) wait(ctx context.Context, cause error) error {
 	} else {
 		b.failures++
 	}
-	if b.failures+b.throttles/throttlesPerAttempt >= b.attempts || b.slots.isDown() {
-		if b.slots != nil {
-			b.slots.givenUp.Add(1)
+	if b.failures+b.throttles/throttlesPerAttempt >= b.attempts || b.slots != nil && b.slots.outage.stopsRetries() {
+		if b.slots != nil && !errors.Is(cause, errCut) {
+			b.slots.outage.note(cause)
 		}
 		return final{fmt.Errorf("%w (tries: %d)", cause, b.failures+b.throttles)}
 	}

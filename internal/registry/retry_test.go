@@ -22,7 +22,17 @@ func TestAHostThatIsDownIsNotRetriedForEveryArtifact(t *testing.T) {
 			t.Fatalf("got %v", err)
 		}
 	}
-	if asked := len(proxy.Requests("/manifests/")); asked != 50+9 {
-		t.Errorf("%d requests, want one for each manifest and a retry for the first nine", asked)
+	if asked := len(proxy.Requests("/manifests/")); asked != 50+outageAfter {
+		t.Errorf("%d requests, want one for each manifest and a retry for the first few", asked)
+	}
+
+	proxy.Inject(testbed.Reset)
+	for i := range 50 {
+		if _, err := repo.Manifest(t.Context(), fmt.Sprint(i)); err == nil || Status(err) != 0 {
+			t.Fatalf("got %v", err)
+		}
+	}
+	if asked := len(proxy.Requests("/manifests/")); asked > 2 {
+		t.Errorf("%d requests to a host that gives no answer", asked)
 	}
 }

@@ -24,12 +24,14 @@ func (p *Plan) Obstacles() []report.Finding {
 				"Check that the destination is right. To move the tag, pass --overwrite.", "There: "+s.existing, "Source: "+s.artifact.Digest)
 		}
 	}
-	var subjects, omitted, foreign []string
+	var subjects, omitted, foreign, sitesOwn []string
 	for _, subject := range p.absentSubjects {
 		subjects = append(subjects, subject.Digest)
 	}
 	for _, b := range p.blobs {
 		switch {
+		case b.missing && b.Data == nil && b.Repository == p.repo:
+			sitesOwn = append(sitesOwn, b.Digest)
 		case !b.missing || b.IsHeld():
 		case oci.IsForeign(b.MediaType):
 			foreign = append(foreign, b.Digest)
@@ -44,6 +46,10 @@ func (p *Plan) Obstacles() []report.Finding {
 	if len(omitted) > 0 {
 		add(p.Repository(), fmt.Sprintf("The archive leaves out layers of %s, and this repository lacks them.", cmp.Or(p.source.Archive.Notes.Since, "an earlier release")),
 			"Say where they are: "+safetext.Command("vks-airlock", "mirror", p.source.Name, "--to-repo", p.Repository(), "--since", "ARCHIVE-OR-REFERENCE"), omitted...)
+	}
+	if len(sitesOwn) > 0 {
+		add(p.Repository(), "A signature that the site added has lost its payload, which the source cannot supply.",
+			"Delete the tag that holds it, run this again, and sign again. vks-airlock verify names the tag.", sitesOwn...)
 	}
 	if len(foreign) > 0 {
 		add(p.source.Name, "The archive was exported without its non-distributable layers.", "Export it again with --include-non-distributable-layers.", foreign...)

@@ -62,6 +62,8 @@ type plannedBlob struct {
 	*graph.Blob
 	missing  bool
 	isRepair bool
+	// isVital is set for the blobs of the root and of what is attached to it.
+	isVital bool
 }
 
 // Plan is what a push must write.

@@ -12,7 +12,6 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
-	"github.com/vks-airlock/vks-airlock/internal/archive"
 	"github.com/vks-airlock/vks-airlock/internal/graph"
 	"github.com/vks-airlock/vks-airlock/internal/oci"
 	"github.com/vks-airlock/vks-airlock/internal/problem"
@@ -85,14 +84,12 @@ func (p *Plan) sendBlob(ctx context.Context, b *plannedBlob, earlier *graph.Blob
 	if answer, ok := errors.AsType[*registry.StatusError](err); ok && answer.Code == "DIGEST_INVALID" {
 		return problem.WithNext(err, "the source's bytes do not match their digest: run vks-airlock verify --deep on the source")
 	}
-	if err != nil || !b.isRepair {
+	if err != nil || !b.isRepair && !b.isVital && b.Size <= worthProbing {
 		return err
 	}
-	// A registry answers 201 without replacing a file that it has, however wrong that is.
-	stored := p.repo.ReadBlob(ctx, b.Descriptor, registry.Span{Length: b.Size})
-	defer stored.Close()
-	if err = archive.CheckBlob(ctx, stored, b.Digest); oci.IsDamaged(err) {
-		return problem.WithNext(fmt.Errorf("the registry accepted it, and still serves a damaged copy: %w", err),
+	// A registry answers 201 without replacing a file that it has, however wrong that is, and all its repositories share that file.
+	if err = p.readBack(ctx, b, b.isRepair || b.Data != nil); graph.IsFault(err) {
+		return problem.WithNext(fmt.Errorf("the registry accepted it, and serves no copy or a damaged copy: %w", err),
 			"ask the registry's administrator to delete that blob's file from its storage, then run this again")
 	}
 	return err

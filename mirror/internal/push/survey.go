@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/vks-airlock/vks-airlock/internal/archive"
 	"github.com/vks-airlock/vks-airlock/internal/carvel"
 	"github.com/vks-airlock/vks-airlock/internal/graph"
 	"github.com/vks-airlock/vks-airlock/internal/oci"
@@ -161,6 +162,7 @@ func (p *Plan) listBlobs() {
 				planned.Blob = blob
 			}
 			planned.isRepair = planned.isRepair || s.isThere
+			planned.isVital = planned.isVital || s.stage >= rootStage && s.role != locations
 		}
 	}
 }
@@ -171,11 +173,21 @@ func (p *Plan) surveyBlobs(ctx context.Context) error {
 		if p.wasEmpty && b.Size <= worthProbing && b.IsHeld() {
 			return nil
 		}
-		err := p.repo.ProbeBlob(ctx, b.Descriptor)
+		err := p.readBack(ctx, b, b.Data != nil)
 		b.missing, b.isRepair = err != nil, err != nil && b.isRepair || oci.IsDamaged(err)
 		if graph.IsFault(err) || registry.IsEvasive(err) {
 			return nil
 		}
 		return err
 	})
+}
+
+// readBack reads a blob from the repository: hashed whole, or only its first byte and its size.
+func (p *Plan) readBack(ctx context.Context, b *plannedBlob, whole bool) error {
+	if !whole || b.Size == 0 {
+		return p.repo.ProbeBlob(ctx, b.Descriptor)
+	}
+	stored := p.repo.ReadBlob(ctx, oci.Descriptor{Digest: b.Digest, Size: b.Size}, registry.Span{Length: b.Size})
+	defer stored.Close()
+	return archive.CheckBlob(ctx, stored, b.Digest)
 }
