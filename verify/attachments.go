@@ -24,7 +24,10 @@ func (j *judge) judgeAttachments() {
 		}
 	}
 	j.judgeUnsettled(j.graph)
-	message := fmt.Sprintf("None of the %s is wrong. To prove that none is missing, compare with --against SOURCE.", counted(inner, "inner signature"))
+	message := fmt.Sprintf("No inner signature is wrong (%d checked).", inner)
+	if !j.BeforeCopy {
+		message += " To prove that none is missing, compare with --against SOURCE."
+	}
 	if against := graph.Of(j.Against); against != nil {
 		j.compare(against)
 		message = "All that is attached in " + against.Name + " is attached here."
@@ -33,8 +36,6 @@ func (j *judge) judgeAttachments() {
 	case j.count(checkSignatures) > 0:
 	case slices.ContainsFunc(j.graph.Roots, func(root *graph.Artifact) bool { return root.Err != nil }):
 		j.add(report.Finding{Check: checkSignatures, Status: report.Unknown, Message: "The bundle could not be read, so neither could what is attached to it."})
-	case j.BeforeCopy:
-		j.add(report.Finding{Check: checkSignatures, Status: report.Pass, Message: fmt.Sprintf("None of the %s is wrong.", counted(inner, "inner signature"))})
 	default:
 		j.add(report.Finding{Check: checkSignatures, Status: report.Pass, Message: message})
 	}

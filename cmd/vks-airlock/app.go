@@ -117,3 +117,20 @@ func isTerminal(stream any) bool {
 	file, ok := stream.(*os.File)
 	return ok && term.IsTerminal(int(file.Fd()))
 }
+
+// untilInterrupted lets Ctrl-C end a wait for standard input, which cannot be cancelled.
+func untilInterrupted[T any](ctx context.Context, work func() (T, error)) (T, error) {
+	var answer, none T
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		answer, err = work()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return answer, err
+	case <-ctx.Done():
+		return none, ctx.Err()
+	}
+}

@@ -43,7 +43,7 @@ Wrapped lines and escaped quotes do not matter. When nothing is recognised, the 
 		if len(args) == 0 && isTerminal(a.stdin) {
 			return problem.Input("give a check ID, a file, or - to paste the text; the checks are %s", strings.Join(known.CheckIDs(), ", "))
 		}
-		answer, err := untilInterrupted(cmd, func() (explanation, error) { return a.explain(known, append(args, "-")[0]) })
+		answer, err := untilInterrupted(cmd.Context(), func() (explanation, error) { return a.explain(known, append(args, "-")[0]) })
 		if err != nil {
 			return err
 		}
@@ -57,23 +57,6 @@ Wrapped lines and escaped quotes do not matter. When nothing is recognised, the 
 		return a.print(describeExplanation(known, answer))
 	}
 	return cmd
-}
-
-// untilInterrupted lets Ctrl-C end a wait for standard input, which cannot be cancelled.
-func untilInterrupted(cmd *cobra.Command, work func() (explanation, error)) (explanation, error) {
-	var answer explanation
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		answer, err = work()
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return answer, err
-	case <-cmd.Context().Done():
-		return explanation{}, cmd.Context().Err()
-	}
 }
 
 func (a *app) explain(known *catalog.Catalog, subject string) (answer explanation, err error) {

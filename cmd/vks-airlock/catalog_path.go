@@ -111,7 +111,9 @@ func describeRoute(route catalog.Route) *printout {
 
 func describeHop(text *printout, release catalog.Release) {
 	supervisor, clusters := "its lowest Kubernetes version is unknown", "their lowest Kubernetes version is unknown"
-	if release.Supervisor != "" {
+	if release.Supervisor == ">=0.0.0" {
+		supervisor = "may run any Kubernetes version"
+	} else if release.Supervisor != "" {
 		supervisor = "must run Kubernetes " + release.Supervisor
 	}
 	if release.Lowest != 0 {

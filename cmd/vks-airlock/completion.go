@@ -19,7 +19,7 @@ func completionCommand() *cobra.Command {
 		}
 	}
 	return commandGroup("completion", "Print a script that completes commands, flags, check IDs and contexts in your shell",
-		shell("bash", "source <(vks-airlock completion bash)",
+		shell("bash", "# needs the bash-completion package\n  source <(vks-airlock completion bash)",
 			func(root *cobra.Command, w io.Writer) error { return root.GenBashCompletionV2(w, true) }),
 		shell("zsh", "source <(vks-airlock completion zsh)", (*cobra.Command).GenZshCompletion),
 		shell("fish", "vks-airlock completion fish | source",

@@ -104,7 +104,7 @@ or has another quota, the result is a warning.`,
 		findings, err := harbor.Prepare(ctx, client, args[0], options)
 		r := &report.Report{Findings: findings}
 		if err == nil && policy.ExitCode(findings) == 0 {
-			r.Next = []string{safetext.Command("vks-airlock", "harbor", "check", args[0], "--for", "SOURCE")}
+			r.Next = []string{safetext.Command(append([]string{"vks-airlock", "harbor", "check", args[0], "--for", "SOURCE"}, rf.carried()...)...)}
 		}
 		return r, err
 	})

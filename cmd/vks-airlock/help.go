@@ -109,6 +109,9 @@ func explainFlagError(cmd *cobra.Command, err error) error {
 		name, _, _ = strings.Cut(letters, "=")
 		typed = "-" + name
 	}
+	if name == "json" && cmd.Flags().Lookup("output") != nil {
+		return problem.Input("unknown flag %s: did you mean -o json?", typed)
+	}
 	var names []string
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
 		if !flag.Hidden {

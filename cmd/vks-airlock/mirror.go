@@ -76,6 +76,14 @@ source's when the destination is a file. Set IMGPKG_REGISTRY_HOSTNAME_0 and its 
 	flags.BoolVar(&m.options.NonDistributable, "include-non-distributable-layers", false, "also copy non-distributable layers (needed on both sides)")
 	flags.Bool("cosign-signatures", true, "accepted for imgpkg's sake: signatures are always copied")
 	flags.Bool("resume", true, "accepted for imgpkg's sake: a copy always resumes")
+	// imgpkg's flags for its own output mean nothing here, and must not break a runbook's line.
+	flags.BoolP("yes", "y", false, "")
+	flags.Bool("tty", false, "")
+	flags.Bool("color", true, "")
+	flags.StringSlice("column", nil, "")
+	for _, name := range []string{"yes", "tty", "color", "column"} {
+		flags.Lookup(name).Hidden = true
+	}
 	return a.judging(cmd, report.Unfinished, m.run)
 }
 

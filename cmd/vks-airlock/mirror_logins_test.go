@@ -97,6 +97,7 @@ func TestMirrorGivesEachLoginOnlyToItsOwnHost(t *testing.T) {
 	if vendor.issued != 1 {
 		t.Errorf("%d tokens for one repository", vendor.issued)
 	}
+	g.run(3, "verify", g.source+":1").finds("bundle-signature", report.Unknown, "none was given")
 	g.environ = []string{"IMGPKG_USERNAME=vendor", "IMGPKG_PASSWORD=wrong-secret"}
 	said = append(said, g.run(1, "mirror", g.source+":1", "--to-tar", g.path("b.tar")).finds("bundle-signature", report.Unknown, "password may be wrong"))
 	said = append(said, g.run(1, "mirror", g.path("a.tar"), "--to-repo", g.destination).stops("password may be wrong"))

@@ -31,9 +31,11 @@ func TestSplitArchivesAreReadInPlace(t *testing.T) {
 	if out, err := g.peer("sh", "-c", "sha256sum -c split.tar.sha256 && cat split.tar.[0-9]* | cmp - whole.tar").CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
+	everyFile, _ := filepath.Glob(split + ".*")
+	g.run(0, append([]string{"verify"}, everyFile...)...)
 	g.run(0, "verify", split)
 	g.run(0, "mirror", split+".000", "--to-repo", g.destination)
-	g.run(2, "mirror", g.source+":1", "--to-tar", g.path("many.tar"), "--split", "100").stops("limit of 1000")
+	g.run(2, "mirror", g.source+":1", "--to-tar", g.path("many.tar"), "--split", "100B").stops("limit of 1000")
 
 	parts, _ := filepath.Glob(split + ".0*")
 	for _, part := range parts {

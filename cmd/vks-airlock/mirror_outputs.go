@@ -94,7 +94,8 @@ func (m *mirrorRun) finish(deliveries []*delivery, r *report.Report) error {
 		}
 		r.Next = m.afterServiceOutput(deliveries)
 	case m.options.SignaturesOnly || deliveries[0].graph().SignaturesOnly():
-		r.Next = []string{"If an upgrade is stuck on the missing signature, have the Supervisor look again: vks-airlock upgrade fix pkgi"}
+		r.Next = []string{"If an upgrade is stuck on the missing signature, have the Supervisor look again: " +
+			safetext.Command(append([]string{"vks-airlock", "upgrade", "fix", "pkgi"}, m.registry.carried()...)...)}
 	}
 	return nil
 }
@@ -142,10 +143,11 @@ func (m *mirrorRun) afterExport(deliveries []*delivery) []string {
 func (m *mirrorRun) afterServiceOutput(deliveries []*delivery) []string {
 	var steps []string
 	preflight := []string{"vks-airlock", "upgrade", "preflight", "--service", m.serviceOutput, "--save", "before.json"}
+	preflight = append(preflight, m.registry.carried()...)
 	if m.target.flag == toDepot {
 		preflight = append(preflight, "--registry-map", catalog.DepotHost+"="+m.target.value)
 	} else {
-		steps = append(steps, "In vCenter, under Supervisor > Configure > Container Registries, add "+m.target.hosts()[0]+" with its CA, unless it is there.")
+		steps = append(steps, "In vCenter, under Supervisor > Configure > Container Registries, add "+m.target.hosts()[0]+" with its CA, and a login if the project is private, unless it is there.")
 	}
 	service := deliveries[slices.IndexFunc(deliveries, func(d *delivery) bool { return d.service != nil })].service
 	if len(service.Packages) == 0 {

@@ -2,11 +2,15 @@ package main
 
 import (
 	"cmp"
+	"context"
+	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"github.com/vks-airlock/vks-airlock/bundle"
 	"github.com/vks-airlock/vks-airlock/internal/problem"
@@ -19,10 +23,11 @@ type registryFlags struct {
 	verifyCerts   bool
 	passwordStdin bool
 	retries       int
+	cmd           *cobra.Command
 }
 
 func addRegistryFlags(cmd *cobra.Command) *registryFlags {
-	f := &registryFlags{}
+	f := &registryFlags{cmd: cmd}
 	flags := cmd.Flags()
 	flags.StringSliceVar(&f.access.CACertFiles, "registry-ca-cert-path", nil, "also trust the CA in `FILE` for TLS (repeatable)")
 	flags.BoolVar(&f.verifyCerts, "registry-verify-certs", true, "verify the registry's certificate and host name")
@@ -73,10 +78,7 @@ func (f *registryFlags) readPassword(a *app) error {
 	if f.access.Password != "" {
 		return problem.Input("--registry-password and --registry-password-stdin cannot be combined")
 	}
-	data, err := userfile.ReadFrom("standard input", a.stdin, 1<<20)
-	if err == nil {
-		data, err = userfile.Decode("standard input", data)
-	}
+	data, err := a.readSecret(f.cmd.Context())
 	if err != nil {
 		return err
 	}
@@ -85,4 +87,47 @@ func (f *registryFlags) readPassword(a *app) error {
 	}
 	f.passwordStdin = false
 	return nil
+}
+
+// readSecret reads standard input to its end, or on a terminal one line, unseen.
+func (a *app) readSecret(ctx context.Context) ([]byte, error) {
+	read := func() ([]byte, error) { return userfile.ReadFrom("standard input", a.stdin, 1<<20) }
+	if isTerminal(a.stdin) {
+		terminal := int(a.stdin.(*os.File).Fd())
+		state, err := term.GetState(terminal)
+		if err != nil {
+			return nil, err
+		}
+		fmt.Fprint(a.stderr, "Password: ")
+		defer fmt.Fprintln(a.stderr)
+		// After Ctrl-C the read is still waiting, and would leave the echo off.
+		defer term.Restore(terminal, state) //nolint:errcheck // Nothing more can be done.
+		read = func() ([]byte, error) { return term.ReadPassword(terminal) }
+	}
+	data, err := untilInterrupted(ctx, read)
+	if err != nil {
+		return nil, err
+	}
+	return userfile.Decode("standard input", data)
+}
+
+// carried returns the flags that a suggested command needs to reach the same registry. They hold no secret.
+func (f *registryFlags) carried() []string {
+	var words []string
+	for _, path := range f.access.CACertFiles {
+		words = append(words, "--registry-ca-cert-path", path)
+	}
+	if f.access.AllowHTTP {
+		words = append(words, "--registry-insecure")
+	}
+	if !f.verifyCerts {
+		words = append(words, "--registry-verify-certs=false")
+	}
+	if f.access.Username != "" {
+		words = append(words, "--registry-username", f.access.Username)
+	}
+	if f.access.Password != "" {
+		words = append(words, "--registry-password-stdin")
+	}
+	return words
 }

@@ -89,6 +89,8 @@ func (a *app) resolveSource(arg string) ([]*source, error) {
 		return nil, problem.Input("a source is empty: is a shell variable unset?")
 	case info != nil && info.IsDir():
 		return archivesIn(arg)
+	case info != nil && archive.IsChecksumFile(arg):
+		return []*source{archiveSource(strings.TrimSuffix(arg, filepath.Ext(arg)) + ".000")}, nil
 	case split && (whole == arg || info != nil):
 		return []*source{archiveSource(arg)}, nil
 	case info != nil && (archiveName.MatchString(arg) || info.Mode().IsRegular() && looksLikeTar(arg)):

@@ -92,6 +92,12 @@ func Whole(path string) (string, bool) {
 	return path, !exists(path) && (exists(partName(path, 0)) || exists(sumsName(path)))
 }
 
+// IsChecksumFile reports whether path is the checksum file of a split archive.
+func IsChecksumFile(path string) bool {
+	whole := strings.TrimSuffix(path, filepath.Ext(path))
+	return path == sumsName(whole) && exists(partName(whole, 0))
+}
+
 func exists(path string) bool {
 	_, err := os.Stat(path)
 	return err == nil

@@ -9,9 +9,10 @@ import (
 	"strings"
 )
 
-var amount = regexp.MustCompile(`^(\d+(?:\.\d+)?) ?(?:([kmgt])(i?))?b?$`)
+var amount = regexp.MustCompile(`^(\d+(?:\.\d+)?) ?(?:([kmgt])(i?)b?|b)$`)
 
-// Parse reads a positive size such as 4000MB (powers of 1000), 700MiB (powers of 1024) or 512.
+// Parse reads a positive size such as 4000MB (powers of 1000), 700MiB (powers of 1024) or 512B.
+// The unit is required: whoever types 200 does not mean bytes.
 func Parse(s string) (int64, error) {
 	if m := amount.FindStringSubmatch(strings.ToLower(strings.TrimSpace(s))); m != nil {
 		n, _ := strconv.ParseFloat(m[1], 64)
@@ -26,7 +27,7 @@ func Parse(s string) (int64, error) {
 			return int64(math.Round(n)), nil
 		}
 	}
-	return 0, fmt.Errorf("%q is not a size: write it like 4000MB or 700MiB", s)
+	return 0, fmt.Errorf("%q is not a size: write it with a unit, like 4000MB or 700MiB", s)
 }
 
 // Format prints n in powers of 1000, such as "460.2 MB".

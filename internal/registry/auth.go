@@ -108,7 +108,8 @@ type session struct {
 
 	credentials once[authn.AuthConfig]
 	// proven is set once the registry has accepted a request.
-	proven atomic.Bool
+	proven    atomic.Bool
+	anonymous atomic.Bool
 
 	mu        sync.Mutex
 	challenge challenge
@@ -140,6 +141,7 @@ func (c *Client) authorize(ctx context.Context, s *session, greeted challenge) (
 	if err != nil {
 		return "", 0, final{err}
 	}
+	s.anonymous.Store(auth == authn.AuthConfig{})
 	lifetime := 24 * time.Hour
 	switch {
 	case auth.RegistryToken != "":
@@ -194,7 +196,9 @@ func (c *Client) fetchToken(ctx context.Context, s *session, auth authn.AuthConf
 	}
 	defer discard(resp)
 	if resp.StatusCode != http.StatusOK {
-		return "", 0, &loginError{s.repo.RegistryStr(), c.statusError(resp)}
+		answer := c.statusError(resp)
+		answer.anonymous = s.anonymous.Load()
+		return "", 0, &loginError{s.repo.RegistryStr(), answer}
 	}
 	var answer struct {
 		Token       string `json:"token"`

@@ -24,6 +24,8 @@ type StatusError struct {
 	Code, Message string
 
 	retryAfter time.Duration
+	// anonymous is set if the registry asks for logins and there was none to give.
+	anonymous bool
 }
 
 func (e *StatusError) Error() string {
@@ -94,8 +96,19 @@ func isCertificateError(err error) bool {
 	return errors.As(err, new(*tls.CertificateVerificationError))
 }
 
-const loginAdvice = "check the login and its rights: the password may be wrong, or the account disabled or expired " +
-	"(put a robot's name in single quotes, because of its $). Give it with --registry-username and --registry-password-stdin, " +
+func needsTLS(err error) bool {
+	return errors.Is(err, errPlainHTTP) || errors.Is(err, http.ErrSchemeMismatch) || errors.As(err, new(tls.RecordHeaderError))
+}
+
+func wasAnonymous(err error) bool {
+	if login, ok := errors.AsType[*loginError](err); ok {
+		return login.answer.anonymous
+	}
+	answer, ok := errors.AsType[*StatusError](err)
+	return ok && answer.anonymous
+}
+
+const howToLogIn = "Give it with --registry-username and --registry-password-stdin, " +
 	"or for each registry with IMGPKG_REGISTRY_HOSTNAME_0, IMGPKG_REGISTRY_USERNAME_0 and IMGPKG_REGISTRY_PASSWORD_0"
 
 // Advice returns the next step after a failed request.
@@ -107,10 +120,13 @@ func Advice(err error) string {
 		return "pass the registry's CA with --registry-ca-cert-path FILE"
 	case isCertificateError(err):
 		return "use the host name that the registry's certificate carries, and check the certificate's dates and this machine's clock"
-	case errors.Is(err, errPlainHTTP), errors.Is(err, http.ErrSchemeMismatch):
+	case needsTLS(err):
 		return "serve the registry over TLS, or allow plain HTTP with --registry-insecure"
+	case (IsDenied(err) || IsLoginRefused(err)) && wasAnonymous(err):
+		return "check the repository's path. If it is right, it needs a login, and none was given for this registry. " + howToLogIn
 	case IsDenied(err), IsLoginRefused(err):
-		return loginAdvice
+		return "check the login and its rights: the password may be wrong, or the account disabled or expired " +
+			"(put a robot's name in single quotes, because of its $). " + howToLogIn
 	case IsWithheld(err):
 		return "run vks-airlock harbor check HOST/PROJECT to find the policy that refuses it"
 	case IsAbsent(err):

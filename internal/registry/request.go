@@ -63,6 +63,7 @@ func (r *Repository) send(ctx context.Context, q request) (*http.Response, error
 			return resp, nil
 		}
 		answer := r.client.statusError(resp)
+		answer.anonymous = s.anonymous.Load()
 		discard(resp)
 		if answer.Status == http.StatusNotFound {
 			s.proven.Store(true)

@@ -42,8 +42,7 @@ func isPassing(err error) bool {
 	if dns, ok := errors.AsType[*net.DNSError](err); ok && dns.IsNotFound {
 		return false
 	}
-	return !isCertificateError(err) && !oci.IsDamaged(err) &&
-		!errors.Is(err, errPlainHTTP) && !errors.Is(err, errRedirect) && !errors.Is(err, http.ErrSchemeMismatch)
+	return !isCertificateError(err) && !oci.IsDamaged(err) && !needsTLS(err) && !errors.Is(err, errRedirect)
 }
 
 // backoff counts the failures of one operation.

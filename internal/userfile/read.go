@@ -23,6 +23,9 @@ const (
 
 // Read returns the bytes of the file at path, as saved. Every error is an input error.
 func Read(path string, limit int64) ([]byte, error) {
+	if path == "" {
+		return nil, problem.Input("a file's name is empty: is a shell variable unset?")
+	}
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, unreadable(path, err)
@@ -65,7 +68,7 @@ func Decode(name string, data []byte) ([]byte, error) {
 		}
 	}
 	if bytes.IndexByte(text, 0) >= 0 {
-		return nil, problem.WithNext(problem.Input("%s is not a text file: it holds zero bytes", name),
+		return nil, problem.WithNext(problem.Input("%s is not a text file: it holds binary data", name),
 			"check that this is the right file, and that it was copied whole")
 	}
 	return text, nil
