@@ -2,15 +2,17 @@ package upgrade_test
 
 import (
 	"encoding/json"
+	"io"
+	"net/http"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
 
 	"github.com/vks-airlock/vks-airlock/internal/problem"
@@ -20,7 +22,10 @@ import (
 	"github.com/vks-airlock/vks-airlock/upgrade/internal/snapshot"
 )
 
-// kubectlGet returns, for each kind, the List that kubectl get -A -o json would print.
+// emptyList is what kubectl get -o yaml prints when there are no objects, and also when it may not read them.
+const emptyList = "apiVersion: v1\nitems: []\nkind: List\nmetadata:\n  resourceVersion: \"\"\n"
+
+// kubectlGet returns, for each kind, the List that kubectl get -A -o json would print, or if that is empty the one of kubectl get --raw.
 func kubectlGet(t *testing.T, server *kubetest.Server, side snapshot.Side, managedFields bool) map[string]string {
 	lists := map[string]string{}
 	for _, source := range snapshot.Sources(side) {
@@ -34,7 +39,11 @@ func kubectlGet(t *testing.T, server *kubetest.Server, side snapshot.Side, manag
 			}
 			items = append(items, list.Items[i].Object)
 		}
-		data, _ := json.Marshal(map[string]any{"apiVersion": "v1", "kind": "List", "items": items})
+		apiVersion, kind := "v1", "List"
+		if len(items) == 0 {
+			apiVersion, kind = schema.GroupVersion{Group: spec.Group, Version: spec.Versions[0]}.String(), spec.Kind+"List"
+		}
+		data, _ := json.Marshal(map[string]any{"apiVersion": apiVersion, "kind": kind, "items": items})
 		lists[spec.Resource] = string(data)
 	}
 	return lists
@@ -106,7 +115,7 @@ func TestWhatADumpLacksIsUnknown(t *testing.T) {
 	appended := writeFile(t, []byte(asYAML(lists["clusters"])+asYAML(lists["tanzukubernetesreleases"])), t.TempDir(), "all.txt")
 	for _, postflight := range []bool{false, true} {
 		for _, f := range judgeFiles(t, upgrade.Gate{Postflight: postflight, Kubernetes: "1.34"}, appended).Findings {
-			if f.Status == "pass" && !slices.Contains([]string{"release", "kapp-controller"}, f.Check) {
+			if f.Status == "pass" && f.Check != "kapp-controller" {
 				t.Errorf("Clusters and releases alone gave a pass: %+v", f)
 			}
 		}
@@ -116,6 +125,61 @@ func TestWhatADumpLacksIsUnknown(t *testing.T) {
 	want(t, judgeFiles(t, gate, dir), "unknown bundle-signature", "unknown service-path")
 	writeFile(t, []byte(`{"serverVersion": {"gitVersion": "v1.34.9+vmware.1-vsc9.1.1.0"}}`), dir, "version.json")
 	want(t, judgeFiles(t, gate, dir), "unknown bundle-signature")
+}
+
+func TestRefusedReadInADumpIsNoPass(t *testing.T) {
+	s := newSite(t)
+	gate := upgrade.Gate{Kubernetes: "1.35"}
+	dir := s.dump(true, ".yaml", func(list string) []byte { return []byte(asYAML(list)) })
+	file := writeFile(t, []byte(emptyList), dir, "team", "web", "validatingwebhookconfigurations.yaml")
+	r := judgeFiles(t, gate, dir)
+	want(t, r, "unknown gatekeeper", "unknown webhook")
+
+	// The command that the finding gives settles it.
+	const api = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations"
+	wantText(t, text(r), "kubectl get --raw "+api+" > "+file)
+	client, err := rest.HTTPClientFor(s.workload.Config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	request, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, strings.TrimSuffix(s.workload.Config.Host, "/")+api, nil)
+	response, err := client.Do(request)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	raw, _ := io.ReadAll(response.Body)
+	writeFile(t, raw, file)
+	want(t, judgeFiles(t, gate, dir))
+
+	writeFile(t, []byte(emptyList), dir, "clusters.yaml")
+	if _, err := upgrade.Open(dir); !problem.IsInput(err) {
+		t.Errorf("a refused list of clusters gave %v, want an input error", err)
+	}
+}
+
+func TestDumpOfOtherNamespacesIsNoPass(t *testing.T) {
+	s := newSite(t)
+	s.supervisor.Delete(t, "PackageInstall.packaging.carvel.dev", "team/web-kapp-controller")
+	s.supervisor.Delete(t, "KubeadmControlPlane.controlplane.cluster.x-k8s.io", "team/web-cp")
+	dir := s.dump(true, ".json", func(list string) []byte { return []byte(list) })
+	want(t, judgeFiles(t, upgrade.Gate{Kubernetes: "1.35"}, dir), "unknown managed-fields", "unknown pkgi")
+}
+
+// A stuck cluster asks for the target and still runs the version before it. Only its control plane and Machines show that.
+func TestRequestedVersionIsNotTakenForTheRunningOne(t *testing.T) {
+	s := newSite(t)
+	s.supervisor.Patch(t, "Cluster.cluster.x-k8s.io", "team/web", "spec: {topology: {version: v1.32.0+vmware.1}}")
+	dir := s.dump(true, ".json", func(list string) []byte { return []byte(list) })
+	writeFile(t, []byte(`{"serverVersion": {"gitVersion": "v1.34.9"}}`), dir, "version.json")
+	gate := upgrade.Gate{Kubernetes: "1.32", Service: serviceYAML(t, unreachableImage), Checks: []string{"release", "addon", "service-path"}}
+	want(t, judgeFiles(t, gate, dir))
+	for _, file := range []string{"machines.json", "kubeadmcontrolplanes.json"} {
+		if err := os.Remove(filepath.Join(dir, file)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	want(t, judgeFiles(t, gate, dir), "unknown addon", "unknown release", "unknown service-path")
 }
 
 // The file was saved by the first release. Never write it again: sites keep such files as baselines and evidence.

@@ -92,5 +92,5 @@ func TestBaseline(t *testing.T) {
 	}
 
 	s.supervisor.Delete(t, "Cluster.cluster.x-k8s.io", "team/web")
-	want(t, s.run(upgrade.Gate{Postflight: true, Baseline: baseline, Checks: []string{"rollout"}}), "warn rollout")
+	want(t, s.run(upgrade.Gate{Postflight: true, Baseline: baseline, Checks: []string{"rollout"}}), "unknown rollout")
 }

@@ -46,6 +46,9 @@ func judgeAddons(in *Input, c *Cluster) []report.Finding {
 			findings = append(findings, in.unreadyAddon(c, addon))
 		}
 	}
+	if c.mayBeUnderWay() {
+		return append(findings, in.unreadCurrent(c, in.Stalls())...)
+	}
 	if c.Target.Covers(c.Current) && !c.Requested {
 		return orPass(findings, "the cluster's add-ons are Ready (%d)", len(installed))
 	}

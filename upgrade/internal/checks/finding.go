@@ -40,7 +40,7 @@ func (in *Input) unread(gap *snapshot.Gap, worst report.Status, question string)
 	case gap.Reason == snapshot.Unreachable:
 		f.Remedy = "check the connection and run the gate again; --workload-context NS/NAME=CONTEXT reaches a cluster through your own kubeconfig"
 	case in.Snapshot.Dump:
-		f.Remedy = "add the output of kubectl get KIND -A -o yaml --show-managed-fields to the dump, with a cluster's own objects in the folder NAMESPACE/NAME"
+		f.Remedy = "add the output of kubectl get KIND -A -o yaml --show-managed-fields to the dump (of kubectl get --raw, where there are none), with a cluster's own objects in the folder NAMESPACE/NAME"
 	default:
 		f.Remedy = "run the gate against the Supervisor, with the same flags and without -n or --cluster"
 	}

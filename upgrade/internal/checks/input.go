@@ -50,6 +50,10 @@ type Cluster struct {
 	Workload *snapshot.Store
 	// Current is the lowest version that the cluster still runs, and Target the one that it is going to.
 	Current, Target Version
+	// CurrentGap is set when neither the control plane nor the Machines were read, so that Current is only what was asked for.
+	CurrentGap *snapshot.Gap
+	// TargetGap is set when nobody named the Target, and a TanzuKubernetesCluster that was not read may ask for another.
+	TargetGap *snapshot.Gap
 	// Requested is set when the cluster has been told to go to a version that it does not fully run yet.
 	Requested bool
 	// Guessed is set when nobody named the Target, and it is just the next minor.
@@ -131,11 +135,15 @@ func (in *Input) resolve(cluster *snapshot.Cluster) *Cluster {
 	c := &Cluster{Cluster: cluster, Workload: in.Snapshot.Workload(cluster.Key())}
 	wanted := ParseVersion(c.Spec.Topology.Version)
 	running := []string{}
-	if plane, _ := c.ControlPlane(in); plane != nil {
+	plane, planeGap := c.ControlPlane(in)
+	if plane != nil {
 		running = append(running, plane.Spec.Version, plane.Status.Version)
 		wanted = cmp.Or(wanted, ParseVersion(plane.Spec.Version))
 	}
-	machines, _ := snapshot.Machines.Of(in.Supervisor, cluster)
+	machines, machinesGap := snapshot.Machines.Of(in.Supervisor, cluster)
+	if len(running)+len(machines) == 0 {
+		c.CurrentGap = snapshot.FirstBlind(planeGap, machinesGap)
+	}
 	for _, machine := range machines {
 		running = append(running, machine.Spec.Version)
 	}
@@ -146,8 +154,12 @@ func (in *Input) resolve(cluster *snapshot.Cluster) *Cluster {
 			c.Current = v
 		}
 	}
-	// A TanzuKubernetesCluster can ask for a release that never reaches its Cluster.
-	if tkc, _ := snapshot.TanzuClusters.Get(in.Supervisor, c.Namespace, c.Name); tkc != nil {
+	// A TanzuKubernetesCluster can ask for a release that never reaches its Cluster, while that is on a legacy one.
+	tkc, tkcGap := snapshot.TanzuClusters.Get(in.Supervisor, c.Namespace, c.Name)
+	if c.Current.Minor > lastLegacyMinor || !tkcGap.Blind() {
+		tkcGap = nil
+	}
+	if tkc != nil {
 		if v := ParseVersion(tkc.Release()); v.Known() && !v.Covers(wanted) && v.Compare(wanted) > 0 {
 			wanted = v
 		}
@@ -159,11 +171,16 @@ func (in *Input) resolve(cluster *snapshot.Cluster) *Cluster {
 	case before != nil && !before.Guessed && before.Target.Known():
 		c.Target = before.Target
 	case c.Requested || in.Phase == Postflight:
-		c.Target = wanted
+		c.Target, c.TargetGap = wanted, tkcGap
 	case c.Current.Known():
-		c.Target, c.Guessed = Version{Minor: c.Current.Minor + 1, Patch: -1}, true
+		c.Target, c.Guessed, c.TargetGap = Version{Minor: c.Current.Minor + 1, Patch: -1}, true, tkcGap
 	}
 	return c
+}
+
+// mayBeUnderWay reports whether the cluster only seems to be at rest, because nothing that it runs was read.
+func (c *Cluster) mayBeUnderWay() bool {
+	return c.CurrentGap != nil && (c.Guessed || c.Target.Covers(c.Current))
 }
 
 // ControlPlane returns the cluster's KubeadmControlPlane. With a nil gap, nil means that it has none.
@@ -207,7 +224,7 @@ func (in *Input) StallsAtTarget(c *Cluster) report.Status {
 
 // VKS is the version of VKS that clusters are judged against: in preflight the target if there is one, else the installed one.
 func (in *Input) VKS() (string, *snapshot.Gap) {
-	if in.Service != nil && (in.Phase == Preflight || in.Installed == "") {
+	if in.Service != nil && in.Phase == Preflight {
 		return in.Service.Version, nil
 	}
 	return in.Installed, in.InstalledGap

@@ -16,6 +16,9 @@ import (
 //
 // Neither a namespace nor a kapp label tells a hand-installed controller from the system's. The system's has a PackageInstall on
 // the Supervisor, and carries the label of that package's App.
+//
+// The article names VKS 3.4 and lower, but the version is not looked at: later ones support no legacy release, so nothing
+// says that the move works there.
 var _ = register(Check{ID: "kapp-controller", Workload: true, Cluster: judgeKappController})
 
 // Names in the hand-over.
@@ -64,8 +67,10 @@ type Handover struct {
 	Stage HandoverStage
 	// Gap is set when the stage rests on something that was not read.
 	Gap *snapshot.Gap
-	// Release is the one that the cluster has been asked to run, or "".
+	// Release is the one that the cluster has been asked to run, or "". In the stage Triggered it is never a legacy one.
 	Release string
+	// RequestGap is set when a TanzuKubernetesCluster, which may ask for another release, could not be read.
+	RequestGap *snapshot.Gap
 	// InstallName names the system's PackageInstall, which may not exist yet.
 	InstallName string
 	// Overlay is the name of the Secret that is attached to it for the hand-over, or "".
@@ -76,6 +81,8 @@ type Handover struct {
 	bootstrap *snapshot.ClusterBootstrap
 	tkc       *snapshot.TanzuCluster
 	manual    []*snapshot.Controller
+	// workloadUnread is set when manual may lack some.
+	workloadUnread bool
 	// unsure is set when the target may yet turn out to be a legacy release.
 	unsure bool
 }
@@ -83,15 +90,17 @@ type Handover struct {
 // HandoverOf works out the stage that a cluster is in.
 func HandoverOf(in *Input, c *Cluster) *Handover {
 	h := &Handover{InstallName: c.Name + kappSuffix}
-	var installGap, bootstrapGap *snapshot.Gap
+	var installGap, bootstrapGap, tkcGap *snapshot.Gap
 	h.install, installGap = snapshot.PackageInstalls.Get(in.Supervisor, c.Namespace, h.InstallName)
 	h.app, _ = snapshot.Apps.Get(in.Supervisor, c.Namespace, h.InstallName)
 	h.bootstrap, bootstrapGap = snapshot.ClusterBootstraps.Get(in.Supervisor, c.Namespace, c.Name)
-	h.tkc, _ = snapshot.TanzuClusters.Get(in.Supervisor, c.Namespace, c.Name)
+	h.tkc, tkcGap = snapshot.TanzuClusters.Get(in.Supervisor, c.Namespace, c.Name)
+	h.RequestGap = snapshot.FirstBlind(tkcGap)
 	if h.Release = c.Labels[snapshot.ReleaseLabel]; h.tkc != nil {
 		h.Release = h.tkc.Release()
 	}
 	deployments, workloadGap := snapshot.Deployments.All(c.Workload)
+	h.workloadUnread = workloadGap.Blind()
 	h.manual = slices.DeleteFunc(deployments, func(d *snapshot.Controller) bool { return !h.isHandInstalled(d) })
 	if h.install != nil {
 		for _, key := range slices.Sorted(maps.Keys(h.install.Annotations)) {
@@ -111,7 +120,8 @@ func HandoverOf(in *Input, c *Cluster) *Handover {
 		h.Stage = Transferred
 	case reconciled:
 	case paused && triggered:
-		h.Stage = Triggered
+		// Until VKS acts on the condition, the Cluster names the legacy release, which every machine runs already.
+		h.Stage, h.Release = Triggered, firstNonLegacy(in, h.Release, h.bootstrap.Annotations[PlaceholderAnnotation])
 	case h.Overlay != "":
 		h.Stage = Overlaid
 	case longPast:
@@ -165,6 +175,15 @@ func (h *Handover) beforeTrigger(in *Input, c *Cluster, workloadGap, supervisorG
 	default:
 		h.Stage = Unpaused
 	}
+}
+
+func firstNonLegacy(in *Input, releases ...string) string {
+	for _, release := range releases {
+		if _, current, _ := releaseKinds(in, ParseVersion(release)); current {
+			return release
+		}
+	}
+	return ""
 }
 
 // releaseKinds reports whether there are legacy releases of the version, and whether there are others.
@@ -272,6 +291,8 @@ func judgeKappController(in *Input, c *Cluster) []report.Finding {
 		f.Remedy = "do not uninstall it, which would delete every PackageInstall; request the upgrade, and then run " + f.Remedy
 	}
 	switch {
+	case h.Stage <= NotRequested && h.install == nil && c.TargetGap != nil && (len(h.manual) > 0 || h.workloadUnread):
+		return in.unread(c.TargetGap, in.Stalls(), "whether the cluster has asked for a non-legacy release, and is stuck on its kapp-controller")
 	case h.Gap != nil && (h.Stage != Refused || failure == nil):
 		return in.unread(h.Gap, f.Status, "whether a hand-installed kapp-controller is in the way")
 	case h.Gap != nil:

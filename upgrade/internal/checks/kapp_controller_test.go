@@ -47,6 +47,7 @@ func TestKappController(t *testing.T) {
 		{name: "the system's own fails for another reason", change: together(requested, labelled("1700000000"), system, failing), want: report.Pass},
 		{name: "unreachable", change: together(requested, unreachable), want: report.Unknown},
 		{name: "unreachable, but visibly stuck", change: together(requested, refused, unreachable), want: report.Fail, says: []string{"not confirmed"}},
+		{name: "the request cannot be read", change: together(requested, byHand), refused: "tanzukubernetesclusters", want: report.Unknown},
 		{name: "the article", change: together(requested, byHand, refused), want: report.Fail, says: []string{"stage 1 of 6", "ClusterBootstrapFailed", "upgrade fix kapp-controller"}},
 		{name: "placeholder", change: together(requested, byHand, placeholder), want: report.Fail, says: []string{"stage 2 of 6"}},
 		{name: "triggered", change: together(requested, byHand, triggered), want: report.Fail, says: []string{"stage 3 of 6"}},

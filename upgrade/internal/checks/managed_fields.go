@@ -111,7 +111,11 @@ func anyManagedFields(store *snapshot.Store) bool {
 
 func managedFieldsOf(in *Input, c *Cluster, hidden bool) []report.Finding {
 	var findings []report.Finding
-	if _, gap := c.ControlPlane(in); gap.Blind() {
+	plane, gap := c.ControlPlane(in)
+	if plane == nil && !gap.Blind() && c.Class().Name != "" {
+		gap = &snapshot.Gap{Reason: snapshot.NotCollected, Detail: "found no KubeadmControlPlane of the cluster"}
+	}
+	if gap.Blind() {
 		findings = in.unread(gap, in.Stalls(), "whether the control plane has kept its managedFields")
 	}
 	objects := AppliedObjects(in, c)
@@ -140,6 +144,8 @@ func damagedFields(in *Input, c *Cluster, object AppliedObject) report.Finding {
 		Remedy:  fixCommand("managed-fields", c), Reference: in.Catalog.Reference("lost-managed-fields"),
 	}
 	switch {
+	case damage.Empty && in.Snapshot.Dump:
+		f.Evidence = []string{"metadata.managedFields is empty, unless this one file of the dump was made without --show-managed-fields"}
 	case damage.Empty:
 		f.Evidence = []string{"metadata.managedFields is empty"}
 	case damage.Invented:

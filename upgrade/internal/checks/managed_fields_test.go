@@ -2,6 +2,8 @@ package checks_test
 
 import (
 	"context"
+	"encoding/json"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -49,9 +51,42 @@ func TestManagedFields(t *testing.T) {
 		}},
 		{name: "a Cluster that is no longer applied", want: report.Pass, change: patch(clusterKind, "team/web",
 			`metadata: {managedFields: [{manager: manager, operation: Update, apiVersion: cluster.x-k8s.io/v1beta2, fieldsType: FieldsV1, fieldsV1: {"f:metadata": {"f:name": {}}}}]}`)},
+		{name: "no control plane", change: func(s site) { s.supervisor.Delete(s.T, planeKind, "team/web-cp") }, want: report.Unknown},
 		{name: "a pool", change: losing(poolKind, "team/web-workers"), want: report.Warn, says: []string{"MachineDeployment/web-workers"}},
 		{name: "only VKS is upgraded", change: lost, service: "3.6.3+v1.35", want: report.Warn},
 	})
+}
+
+// A recent Cluster API mends the loss by itself, so a damaged control plane is read twice.
+func TestManagedFieldsBetweenTheTwoReads(t *testing.T) {
+	for name, c := range map[string]struct {
+		heals, refused bool
+		want           report.Status
+	}{
+		"healed":                  {heals: true, want: report.Pass},
+		"still lost":              {want: report.Fail},
+		"the second read refused": {heals: true, refused: true, want: report.Fail},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newSite(t)
+			whole, _ := json.Marshal(s.supervisor.Get(t, planeKind, "team/web-cp").GetManagedFields())
+			s.supervisor.LoseManagedFields(t, planeKind, "team/web-cp")
+			front := s.supervisor.Front(t, func(w http.ResponseWriter, r *http.Request) bool {
+				if !strings.HasSuffix(r.URL.Path, "/kubeadmcontrolplanes/web-cp") {
+					return false
+				}
+				if c.heals {
+					s.patch(planeKind, "team/web-cp", "metadata: {managedFields: "+string(whole)+"}")
+				}
+				if c.refused {
+					w.WriteHeader(http.StatusForbidden)
+				}
+				return c.refused
+			})
+			want(t, s.judge(upgrade.Gate{Site: upgrade.Site{Kubeconfig: front}, Checks: []string{"managed-fields"}}), c.want)
+			upgradeIs(!c.heals)(s)
+		})
+	}
 }
 
 func TestManagedFieldsOnV1beta1(t *testing.T) {

@@ -18,9 +18,11 @@ var _ = register(Check{ID: "pdb", Workload: true, Cluster: judgeBudgets})
 
 func judgeBudgets(in *Input, c *Cluster) []report.Finding {
 	budgets, gap := snapshot.DisruptionBudgets.All(c.Workload)
-	machines, _ := snapshot.Machines.Of(in.Supervisor, c.Cluster)
+	machines, machinesGap := snapshot.Machines.Of(in.Supervisor, c.Cluster)
 	worst := in.Stalls()
-	if in.Phase == Postflight && !slices.ContainsFunc(machines, (*snapshot.Machine).Deleting) {
+	if in.Phase == Postflight && machinesGap.Blind() {
+		worst = undecided(worst)
+	} else if in.Phase == Postflight && !slices.ContainsFunc(machines, (*snapshot.Machine).Deleting) {
 		worst = report.Warn
 	}
 	if gap != nil {
@@ -28,11 +30,13 @@ func judgeBudgets(in *Input, c *Cluster) []report.Finding {
 	}
 	var findings []report.Finding
 	coveredBy := map[*snapshot.Controller]string{}
+	// lastWithPods names, for each namespace, the latest budget that covers any pod.
+	lastWithPods := map[string]string{}
 	for _, budget := range budgets {
 		if budget.Spec.Selector == nil {
 			continue
 		}
-		workloads, _ := controllersIn(c.Workload, budget.Namespace, budget.Spec.Selector)
+		workloads, workloadsGap := controllersIn(c.Workload, budget.Namespace, budget.Spec.Selector)
 		drained := slices.DeleteFunc(slices.Clone(workloads), func(w podController) bool { return w.kind == "DaemonSet" })
 		if len(workloads) > 0 && len(drained) == 0 {
 			continue
@@ -49,7 +53,10 @@ func judgeBudgets(in *Input, c *Cluster) []report.Finding {
 			}
 			coveredBy[workload.Controller] = budget.Name
 		}
-		status := &budget.Status
+		status, neighbour := &budget.Status, ""
+		if status.ExpectedPods > 0 {
+			neighbour, lastWithPods[budget.Namespace] = lastWithPods[budget.Namespace], budget.Name
+		}
 		switch {
 		case overlap != "":
 			f.Message = "this budget and " + overlap + " cover the same pods, which the eviction API refuses, so the drain of their node will never end"
@@ -62,6 +69,9 @@ func judgeBudgets(in *Input, c *Cluster) []report.Finding {
 		case status.ObservedGeneration < budget.Generation && (status.ObservedGeneration > 0 || status.DisruptionsAllowed+status.ExpectedPods == 0):
 			f.Status, f.Message = undecided(worst), CouldNotTell+"what this budget allows: its status is older than its spec"
 			f.Remedy = "run the gate again; if this stays, look at the cluster's kube-controller-manager"
+		case neighbour != "" && workloadsGap != nil:
+			unread := in.unread(workloadsGap, worst, "whether this budget and "+neighbour+" cover the same pods")[0]
+			f.Status, f.Message, f.Evidence, f.Remedy = unread.Status, unread.Message, unread.Evidence, unread.Remedy
 		default:
 			continue
 		}

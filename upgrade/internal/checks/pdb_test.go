@@ -49,6 +49,7 @@ func TestDisruptionBudgets(t *testing.T) {
 	db := kubetest.Deployment("shop", "db", 2)
 	daemons := strings.NewReplacer("kind: Deployment", "kind: DaemonSet", "  replicas: 2\n", "", "status:", "#").Replace(db)
 	blocking := inside(db + budget("db", "minAvailable: 2", usedUp))
+	noDeployments := func(s site) { s.add(s.cluster.Secret(s.T, refusing(s.T, s.workload, "deployments"))) }
 	draining := func(s site) {
 		s.patch(machineKind, "team/web-workers-0", "metadata: {finalizers: [example.com/hold]}")
 		s.Cleanup(func() { s.patch(machineKind, "team/web-workers-0", "metadata: {finalizers: null}") })
@@ -64,6 +65,9 @@ func TestDisruptionBudgets(t *testing.T) {
 			change: together(inside(db+budget("db", "minAvailable: 1, unhealthyPodEvictionPolicy: AlwaysAllow", allDown)), evictionIs("False", ""))},
 		{name: "two budgets", want: report.Fail, says: []string{"cover the same pods"},
 			change: together(inside(db+budget("a", "minAvailable: 1", roomy)+budget("b", "minAvailable: 1", roomy)), evictionIs("True", "more than one PodDisruptionBudget"))},
+		{name: "two budgets, over workloads that cannot be read", want: report.Unknown, says: []string{"cover the same pods"},
+			change: together(inside(db+budget("a", "minAvailable: 1", roomy)+budget("b", "minAvailable: 1", roomy)), noDeployments)},
+		{name: "one budget, over workloads that cannot be read", change: together(inside(db+budget("db", "minAvailable: 1", roomy)), noDeployments), want: report.Pass},
 		{name: "no pods", change: inside(budget("db", "minAvailable: 1", "expectedPods: 0")), want: report.Pass},
 		{name: "DaemonSet pods", change: inside(daemons + budget("db", "minAvailable: 2", usedUp)), want: report.Pass},
 		{name: "a stale status", want: report.Unknown,
@@ -71,6 +75,7 @@ func TestDisruptionBudgets(t *testing.T) {
 		{name: "only VKS is upgraded", change: blocking, service: "3.6.3+v1.35", want: report.Warn},
 		{name: "afterwards", change: blocking, postflight: true, want: report.Warn},
 		{name: "holding up a Machine", change: together(blocking, draining), postflight: true, want: report.Fail},
+		{name: "afterwards, with Machines that cannot be read", change: blocking, postflight: true, refused: "machines", want: report.Unknown},
 		{name: "unreachable", change: unreachable, want: report.Unknown},
 	})
 }

@@ -113,6 +113,10 @@ func (in *Input) missingSignature(evidence []string, states []packageState, find
 // clusterPackages returns the packages that the Supervisor keeps for a cluster: the system's, and the tenant's own.
 func (in *Input) clusterPackages(c *Cluster) (system, tenant []packageState, gap *snapshot.Gap) {
 	installs, gap := snapshot.PackageInstalls.Of(in.Supervisor, c.Cluster)
+	// A bootstrapped cluster has packages, so a dump without any was made in other namespaces only.
+	if bootstrap, _ := snapshot.ClusterBootstraps.Get(in.Supervisor, c.Namespace, c.Name); bootstrap != nil && in.Snapshot.Dump && len(installs) == 0 && gap == nil {
+		gap = &snapshot.Gap{Reason: snapshot.NotCollected, Detail: "the dump has no PackageInstall of this cluster"}
+	}
 	system, tenant = splitPackages(packageStates(installs, snapshot.Apps, in.Supervisor), func(p *snapshot.PackageInstall) bool {
 		return p.Meta.ClusterName() != "" || isCorePackage(p) || p.Name == c.Name+"-kapp-controller"
 	})
@@ -199,6 +203,8 @@ func (in *Input) packageFinding(state packageState, worst report.Status, whose, 
 		f.Message, f.Remedy, f.Reference = f.Message+". "+issue.Cause, issue.Fix, issue.Reference
 	case state.unconfirmed():
 		f.Remedy = "let the gate's user list apps.kappctrl.k14s.io, or add them to the dump"
+	case state.status == report.Unknown && state.appGap != nil:
+		f.Remedy = "run the gate again in a minute, since a resync is brief; or let the gate's user list apps.kappctrl.k14s.io"
 	case state.status == report.Fail && in.Phase == Postflight && state.install.Name == snapshot.ServiceInstall:
 		f.Remedy += "; VKS can show an error for about 30 minutes after its upgrade, which --wait 45m outlasts"
 		f.Reference = in.Catalog.Reference("service-error-after-upgrade")

@@ -89,7 +89,9 @@ func packageFailure(install *snapshot.PackageInstall, app *snapshot.App) (packag
 		if n := app.Status.ConsecutiveReconcileFailures; n > 0 {
 			isFailing, failure.what = true, "has failed "+count(n, "time")+" in a row"
 		}
-		if denial := cmp.Or(app.Status.Deploy.Stdout, app.Status.Deploy.Stderr); denial != "" && app.Status.State() != "ReconcileSucceeded" {
+		// A deploy that outlasted the denial keeps it in its output, until the next resync has fetched and starts its own.
+		outlasted := app.Status.State() == "ReconcileSucceeded" || app.Status.Deploy.Finished && app.Status.ConsecutiveReconcileSuccesses > 0
+		if denial := cmp.Or(app.Status.Deploy.Stdout, app.Status.Deploy.Stderr); denial != "" && !outlasted {
 			isFailing, failure.denial = true, denial
 		}
 	}

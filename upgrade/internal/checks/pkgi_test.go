@@ -41,6 +41,14 @@ func reconcilingNewSpec(after time.Duration) func(site) {
 	}
 }
 
+func deniedInOutput(finished bool) func(site) {
+	return func(s site) {
+		s.patch(installKind, childKey, reconciling)
+		s.patch(appKind, childKey, reconciling)
+		s.patch(appKind, childKey, fmt.Sprintf("status: {deploy: {finished: %t, stdout: pod a/b in an untrusted namespace is not allowed}}", finished))
+	}
+}
+
 func TestPackageInstalls(t *testing.T) {
 	runScenarios(t, "pkgi", []scenario{
 		{name: "healthy", want: report.Pass, says: []string{"3.6.0+v1.35"}},
@@ -53,6 +61,8 @@ func TestPackageInstalls(t *testing.T) {
 			s.patch(installKind, childKey, reconciling)
 			s.patch(appKind, childKey, reconciling)
 		}},
+		{name: "denied during a deploy", change: deniedInOutput(false), want: report.Fail, says: []string{"431379"}},
+		{name: "resync after a deploy that outlasted the denial", change: deniedInOutput(true), want: report.Pass},
 		{name: "resync long after a change", change: reconcilingNewSpec(time.Hour), want: report.Pass},
 		{name: "first attempt at a change", change: reconcilingNewSpec(time.Second), want: report.Pending},
 		{name: "success of the previous version", want: report.Pending, says: []string{"still at 1.0.0"},
@@ -68,7 +78,7 @@ func TestPackageInstalls(t *testing.T) {
 				s.patch(appKind, childKey, `metadata: {annotations: {ext.packaging.carvel.dev/manually-controlled: ""}}`)
 			}},
 		{name: "success without an App", want: report.Warn, change: func(s site) { s.supervisor.Delete(s.T, appKind, childKey) }},
-		{name: "Reconciling without an App", want: report.Unknown, change: func(s site) {
+		{name: "Reconciling without an App", want: report.Unknown, says: []string{"again in a minute"}, change: func(s site) {
 			s.supervisor.Delete(s.T, appKind, childKey)
 			s.patch(installKind, childKey, reconciling)
 		}},

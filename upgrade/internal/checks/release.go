@@ -21,6 +21,8 @@ func judgeRelease(in *Input, c *Cluster) []report.Finding {
 	switch {
 	case !c.Current.Known():
 		return []report.Finding{in.unknownVersion(c)}
+	case c.mayBeUnderWay():
+		return in.unreadCurrent(c, in.Stalls())
 	case c.Target.Covers(c.Current):
 		return one(report.Pass, "the cluster already runs %s", c.Current)
 	}
@@ -53,6 +55,10 @@ func (in *Input) unknownVersion(c *Cluster) report.Finding {
 		Status: undecided(in.Stalls()), Message: "could not tell which Kubernetes version the cluster runs",
 		Evidence: []string{fmt.Sprintf("spec.topology.version is %q", c.Spec.Topology.Version)}, Remedy: describeCluster(c),
 	}
+}
+
+func (in *Input) unreadCurrent(c *Cluster, worst report.Status) []report.Finding {
+	return in.unread(c.CurrentGap, worst, "whether the cluster runs "+c.Current.String()+", or has only asked for it")
 }
 
 func describeCluster(c *Cluster) string {

@@ -47,17 +47,32 @@ func judgeServiceRollout(in *Input) []report.Finding {
 	return append(findings, f)
 }
 
-// vanishedClusters reports the baseline's clusters that are gone, since no other finding would mention them.
+// vanishedClusters reports the baseline's clusters that are gone or out of sight, since no other finding would mention them.
 func (in *Input) vanishedClusters() []report.Finding {
 	var findings []report.Finding
+	anyFound := false
 	for _, key := range slices.Sorted(maps.Keys(in.before)) {
 		before := in.before[key]
 		now, gap := snapshot.Clusters.Get(in.Supervisor, before.Namespace, before.Name)
-		if (now == nil || now.Deleting()) && gap == nil && in.Selection.Has(before.Namespace, before.Name) && in.Snapshot.Selection.Has(before.Namespace, before.Name) {
-			findings = append(findings, report.Finding{
-				Status: report.Warn, Object: key, Cluster: key, Message: "the cluster is in the baseline, and is now gone or being deleted",
-				Evidence: []string{"the baseline is from " + cmp.Or(in.Baseline.Server, "a dump")}, Remedy: "check that this is the same Supervisor, and that the deletion was meant",
-			})
+		anyFound = anyFound || now != nil
+		f := report.Finding{Object: key, Cluster: key, Evidence: []string{"the baseline is from " + cmp.Or(in.Baseline.Server, "a dump")}}
+		switch read := in.Snapshot.Selection.Has(before.Namespace, before.Name); {
+		case !in.Selection.Has(before.Namespace, before.Name):
+			continue
+		case !read && in.Snapshot.Selection.Forced:
+			f.Status, f.Message = report.Unknown, CouldNotTell+"whether this cluster of the baseline has finished: this user may not list clusters across namespaces"
+			f.Remedy = "run the gate for each namespace with -n, or as a user who may list all clusters"
+		case read && gap == nil && (now == nil || now.Deleting()):
+			f.Status, f.Message = report.Warn, "the cluster is in the baseline, and is now gone or being deleted"
+			f.Remedy = "check that this is the same Supervisor, and that the deletion was meant"
+		default:
+			continue
+		}
+		findings = append(findings, f)
+	}
+	for i := range findings {
+		if f := &findings[i]; !anyFound && f.Status == report.Warn {
+			f.Status, f.Message = report.Unknown, CouldNotTell+"whether this cluster has finished: none of the baseline's clusters is here, so this may be another Supervisor"
 		}
 	}
 	return findings
@@ -187,6 +202,8 @@ func judgeClusterRollout(in *Input, c *Cluster) []report.Finding {
 		f.Remedy = "set the cluster's version, and " + waitRemedy
 	case p.blind != nil:
 		return in.missed(p.blind, report.Fail, "whether the rollout to "+version.String()+" has finished")
+	case len(p.waiting) == 0 && c.TargetGap != nil:
+		return in.unread(c.TargetGap, report.Fail, "whether the cluster has asked for a later release than "+version.String())
 	case len(p.waiting) == 0:
 		return one(report.Pass, "the cluster is at %s: %s", version, summary)
 	case c.paused() || topology.False() && (topology.Reason == "Paused" || strings.HasSuffix(topology.Reason, "Deferred")):

@@ -126,6 +126,9 @@ func (in *Input) oldClusters() []report.Finding {
 			f.Status = report.Fail
 			f.Message = fmt.Sprintf("VKS %s supports Kubernetes from %s on, so the cluster must be upgraded before the service", in.Service.Version, release.Lowest)
 			f.Remedy = airlock("upgrade", "preflight", "--cluster", c.Key(), "--to-kubernetes", (minor + 1).String())
+		case minor == release.Lowest && c.CurrentGap != nil:
+			f = in.unreadCurrent(c, report.Fail)[0]
+			f.Object, f.Cluster = c.Key(), c.Key()
 		default:
 			continue
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -78,6 +79,17 @@ func (s site) condition(kind, key, conditionType, status, reason, message string
 	s.patch(kind, key, "status: {conditions: "+string(data)+"}")
 }
 
+// refusing returns an administrator's kubeconfig for the server, with which the resource cannot be listed.
+func refusing(t *testing.T, server *kubetest.Server, resource string) string {
+	return server.Front(t, func(w http.ResponseWriter, r *http.Request) bool {
+		refused := strings.HasSuffix(r.URL.Path, "/"+resource)
+		if refused {
+			w.WriteHeader(http.StatusForbidden)
+		}
+		return refused
+	})
+}
+
 func serviceYAML(t *testing.T, version, image string) *catalog.Service {
 	service, err := catalog.ParseService("vks.yaml", []byte(kubetest.Registered(version, image)))
 	if err != nil {
@@ -93,6 +105,8 @@ type scenario struct {
 	// service is the version in --service, and to the one in --to-kubernetes.
 	service, to string
 	postflight  bool
+	// refused is a resource that the gate may not list on the Supervisor.
+	refused string
 	// want is the worst status, and says holds pieces of the findings with that status.
 	want report.Status
 	says []string
@@ -108,6 +122,9 @@ func runScenarios(t *testing.T, check string, scenarios []scenario) {
 			gate := upgrade.Gate{Postflight: sc.postflight, Kubernetes: sc.to, Checks: []string{check}}
 			if sc.service != "" {
 				gate.Service = serviceYAML(t, sc.service, privateImage)
+			}
+			if sc.refused != "" {
+				gate.Site.Kubeconfig = refusing(t, s.supervisor, sc.refused)
 			}
 			want(t, s.judge(gate), sc.want, sc.says...)
 		})

@@ -142,7 +142,11 @@ func (w webhookFamily) judge(in *Input, c *Cluster) []report.Finding {
 	hooks, gap := webhooks(c.Workload, w.isGatekeeper())
 	var findings []report.Finding
 	if gap != nil {
-		findings = in.unread(gap, in.Stalls(), "which admission webhooks the cluster has")
+		worst := in.Stalls()
+		if in.Phase == Postflight && (w.isGatekeeper() || in.Baseline != nil) {
+			worst = report.Fail // Protection that was left off fails, whatever was upgraded.
+		}
+		findings = in.unread(gap, worst, "which admission webhooks the cluster has")
 	}
 	for _, hit := range Interceptions(c.Workload, w.isGatekeeper()) {
 		var found []report.Finding

@@ -145,6 +145,7 @@ func TestGatekeeperAfterTheUpgrade(t *testing.T) {
 			s.patch(appKind, "team/web-kapp-controller", `status: {usefulErrorMessage: 'Internal error occurred: failed calling webhook "check-ignore-label.gatekeeper.sh": i/o timeout'}`)
 		})},
 		{name: "unreachable", change: unreachable, want: report.Unknown},
+		{name: "unreachable, and only VKS was upgraded", change: unreachable, service: "3.6.0+v1.35", want: report.Unknown},
 	}
 	for i := range scenarios {
 		scenarios[i].postflight = true

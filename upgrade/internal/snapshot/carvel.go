@@ -142,6 +142,7 @@ type App struct {
 			StartedAt time.Time `json:"startedAt,omitzero"`
 		} `json:"fetch,omitzero"`
 		Deploy struct {
+			Finished         bool   `json:"finished,omitempty"`
 			Stderr           Denial `json:"stderr,omitempty"`
 			Stdout           Denial `json:"stdout,omitempty"`
 			KappDeployStatus struct {

@@ -6,12 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/vks-airlock/vks-airlock/internal/problem"
+	"github.com/vks-airlock/vks-airlock/internal/safetext"
 )
 
 // dump gathers kubectl's output. Which server a file came from is known only once the Clusters are.
@@ -93,10 +95,20 @@ func (f *dumpFile) add(raw json.RawMessage) error {
 	return nil
 }
 
-// saysNone reports whether the file is kubectl's empty list for the kind. Such a list names no kind, so the file's name must.
-func (f *dumpFile) saysNone(spec *Spec) bool {
+// isEmptyList reports whether the file is kubectl's empty list for the kind. Such a list names no kind, so the file's name must.
+func (f *dumpFile) isEmptyList(spec *Spec) bool {
 	name := strings.ToLower(strings.TrimSuffix(filepath.Base(f.path), filepath.Ext(f.path)))
 	return f.empty && slices.Contains([]string{spec.ID(), spec.Resource, strings.ToLower(spec.Kind)}, name)
+}
+
+// unproven is the gap of a kind that has only kubectl's empty list, which kubectl prints after a refused read too.
+func (f *dumpFile) unproven(spec *Spec) *Gap {
+	api := path.Join("/apis", spec.Group, spec.Versions[0], spec.Resource)
+	if spec.Group == "" {
+		api = path.Join("/api/v1", spec.Resource)
+	}
+	return &Gap{Reason: NotCollected, Detail: f.path + " is an empty list, which kubectl also writes when a read fails; to show that there are none: " +
+		"kubectl get --raw " + api + " > " + safetext.Quote(f.path)}
 }
 
 func (d *dump) finish(name string) (*Snapshot, error) {
@@ -135,7 +147,7 @@ func (d *dump) finish(name string) (*Snapshot, error) {
 
 // cluster returns the workload cluster that the file came from, by a folder NAMESPACE/NAME above it, or "" for the Supervisor.
 func (f *dumpFile) cluster(known map[string]bool) string {
-	if slices.ContainsFunc(f.objects, func(doc document) bool { return doc.is(Clusters.Spec()) }) || f.saysNone(Clusters.Spec()) {
+	if slices.ContainsFunc(f.objects, func(doc document) bool { return doc.is(Clusters.Spec()) }) || f.isEmptyList(Clusters.Spec()) {
 		return ""
 	}
 	folders := strings.Split(filepath.ToSlash(filepath.Dir(f.path)), "/")
@@ -151,8 +163,11 @@ func storeOf(files []*dumpFile, sources []Source) (*Store, error) {
 	store := &Store{}
 	for _, source := range sources {
 		spec, list, found := source.Spec(), &List{}, false
+		var unproven *Gap
 		for _, file := range files {
-			found = found || file.saysNone(spec)
+			if file.isEmptyList(spec) {
+				unproven = file.unproven(spec)
+			}
 			for i := range file.objects {
 				doc := &file.objects[i]
 				if !doc.is(spec) {
@@ -170,6 +185,8 @@ func storeOf(files []*dumpFile, sources []Source) (*Store, error) {
 		}
 		if found {
 			store.Put(spec, list)
+		} else if unproven != nil {
+			store.Put(spec, &List{Gap: unproven})
 		}
 	}
 	return store, nil
