@@ -35,8 +35,8 @@ func Undo(ctx context.Context, site Site, journalPath string, execution Executio
 		return nil, problem.WithNext(problem.Input("%s holds nothing for the selected clusters", journalPath), "leave out -n and --cluster to see what it holds")
 	}
 
-	undo := change.NewUndo(ctx, site.servers(connected), j, selected)
 	server := connected.Supervisor.Server()
+	undo := change.NewUndo(ctx, site.servers(connected), server, j, selected)
 	if j.Supervisor != server {
 		undo.Note("The journal was written on %s, and this is %s. Objects are told apart by their UIDs, so another Supervisor's are left alone.", j.Supervisor, server)
 	}

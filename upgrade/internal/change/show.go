@@ -66,7 +66,7 @@ func (w *write) diff() string {
 		if object == nil {
 			return nil
 		}
-		shown := portable(object)
+		shown := w.redacted(object)
 		if ownershipChanges {
 			_ = unstructured.SetNestedField(shown.Object, decode(ValueAt(object, "metadata", "managedFields")), "metadata", "managedFields")
 		}
@@ -75,6 +75,31 @@ func (w *write) diff() string {
 	// Writing to memory cannot fail.
 	text, _ := difflib.GetUnifiedDiffString(difflib.UnifiedDiff{A: lines(w.before), B: lines(w.after), FromFile: "before", ToFile: "after", Context: 3})
 	return text
+}
+
+// redacted hides what a diff would show only as context, and can hold a credential: a plan ends up in tickets.
+// Annotations hold kubectl's and kapp's copies of the whole object, and a webhook's URL may hold a token.
+func (w *write) redacted(object *Object) *Object {
+	const hidden = "(not shown)"
+	shown := portable(object)
+	if w.before == nil {
+		return shown
+	}
+	annotations := shown.GetAnnotations()
+	for key := range annotations {
+		if !slices.ContainsFunc(w.fields, func(f journal.Field) bool { return slices.Equal(f.Path, Annotation(key, nil).Path) }) {
+			annotations[key] = hidden
+		}
+	}
+	shown.SetAnnotations(annotations)
+	hooks, _ := shown.Object["webhooks"].([]any)
+	for _, hook := range hooks {
+		backend, _ := child(hook, "clientConfig")
+		if fields, ok := backend.(map[string]any); ok && fields["url"] != nil {
+			fields["url"] = hidden
+		}
+	}
+	return shown
 }
 
 // YAML returns the object as kubectl would print it.

@@ -21,11 +21,20 @@ type Undo struct {
 	reverses []*journal.Entry
 	// settled are entries whose old state is back already, or will be once the steps are taken.
 	settled map[string][]*journal.Entry
+	// astray is set when nothing shows that this is the journal's Supervisor, so that an object's absence proves nothing.
+	astray bool
 }
 
-// NewUndo works out how to undo j, for the clusters that selected accepts.
-func NewUndo(ctx context.Context, servers *Servers, j *journal.Journal, selected func(cluster string) bool) *Undo {
+// NewUndo works out how to undo j, on the Supervisor at that address, for the clusters that selected accepts.
+func NewUndo(ctx context.Context, servers *Servers, supervisor string, j *journal.Journal, selected func(cluster string) bool) *Undo {
 	u := &Undo{Plan: NewPlan(servers, j), settled: map[string][]*journal.Entry{}}
+	u.astray = supervisor != j.Supervisor && !slices.ContainsFunc(j.Entries, func(entry journal.Entry) bool {
+		if entry.Object.Workload != "" {
+			return false
+		}
+		object, _ := servers.Get(ctx, entry.Object)
+		return object != nil && string(object.GetUID()) == entry.UID
+	})
 	var clusters []string
 	for _, entry := range slices.Backward(j.Entries) {
 		if selected(entry.Task.Cluster) && entry.State != journal.Undone && !slices.Contains(clusters, entry.Task.Cluster) {
@@ -47,6 +56,11 @@ func (u *Undo) addCluster(ctx context.Context, cluster string) {
 		entry := &u.journal.Entries[i]
 		if entry.Task.Cluster != cluster || entry.State == journal.Undone || entry.Cleanup {
 			continue
+		}
+		if entry.Object.Workload == "" && u.astray {
+			err := problem.WithNext(errors.New("none of the journal's objects is here, so this may be another Supervisor"), "check --kubeconfig and --context")
+			u.Obstacles = append(u.Obstacles, u.obstacle(cluster, entry.Object, "nothing is undone", unreadable{err}))
+			return
 		}
 		if entry.Irreversible != "" && u.mayHaveHappened(ctx, entry) || sealed[entry.Object] {
 			sealed[entry.Object] = true

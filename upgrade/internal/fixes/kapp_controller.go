@@ -41,6 +41,11 @@ func planHandover(ctx context.Context, run *Run) {
 		case h.Gap != nil && h.Stage == checks.Refused:
 			run.cannot(report.Unknown, c, "the upgrade is not forced on while its cause is unconfirmed", "make the cluster readable, for example with --workload-context", h.Gap.Detail)
 		case h.Gap != nil:
+		case h.Stage == checks.NotRequested && h.RequestGap != nil:
+			run.cannot(report.Unknown, c, "could not tell which release the cluster wants", "run it as a user who may list TanzuKubernetesClusters", h.RequestGap.Detail)
+		case h.Stage == checks.Triggered && h.Release == "":
+			run.cannot(report.Unknown, c, "the ClusterBootstrap stays paused: neither it nor the cluster names a non-legacy release to wait for",
+				"request the upgrade again, and run this as a user who may list TanzuKubernetesClusters and releases")
 		case h.Stage == checks.NotRequested:
 			run.Plan.Note("%s has not been asked to run a non-legacy release yet. Request the upgrade first: the placeholder has to name that release.", c.Key())
 		case h.Stage != checks.NoHandover && h.unwatchable() != nil:

@@ -218,3 +218,38 @@ func TestHandoverChecksLaterRightsFirst(t *testing.T) {
 		t.Error("a sequence was begun that this user cannot finish")
 	}
 }
+
+// Every machine runs the release that the Cluster still names, which must not count as the end of the rollout.
+func TestHandoverNeverWaitsForTheLegacyRelease(t *testing.T) {
+	c := stuckSite(t, sharedSupervisor(t), 1)
+	c.fix("kapp-controller", applying).want(4)
+	c.supervisor.Apply(t, c.cluster.LegacyYAML(kubetest.LegacyVersion))
+	c.intercept(nil)
+	c.fix("kapp-controller", applying).want(4, "0 of 1 control plane machines run v1.29.4")
+	c.supervisor.Patch(t, bootstrap, c.cluster.Key(), "metadata: {annotations: null}")
+	c.fix("kapp-controller", applying).want(1, "stays paused")
+	c.wantWrites(0)
+}
+
+func TestHandoverIsNotPutOffBlind(t *testing.T) {
+	c := stuckSite(t, sharedSupervisor(t), 1)
+	c.access.Kubeconfig = user(t, c.supervisor, `{apiGroups: ["", cluster.x-k8s.io, controlplane.cluster.x-k8s.io, packaging.carvel.dev], resources: ["*"], verbs: ["*"]}`,
+		`{apiGroups: [run.tanzu.vmware.com], resources: [clusterbootstraps, tanzukubernetesreleases], verbs: ["*"]}`)
+	c.fix("kapp-controller", applying).want(3, "which release the cluster wants")
+}
+
+func TestUndoOnAnotherSupervisorSettlesNothing(t *testing.T) {
+	c := stuckSite(t, sharedSupervisor(t), 1)
+	if !c.killAt(2, false, job{Check: "kapp-controller"}) {
+		t.Fatal("the fix ended before its second write")
+	}
+	c.access.Kubeconfig = c.workload.Kubeconfig
+	c.undo(applying.Execution).want(3, "none of the journal's objects is here")
+
+	// The right one is known by its objects, under any address.
+	c.access.Kubeconfig = c.supervisor.Kubeconfig
+	c.undo(applying.Execution).want(0)
+	if c.find(bootstrap, "web") != nil {
+		t.Error("the placeholder is left")
+	}
+}

@@ -32,6 +32,7 @@ func planWebhooks(ctx context.Context, run *Run) {
 		hits := slices.DeleteFunc(checks.Interceptions(c.Workload, run.Fix.Check == "gatekeeper"), func(hit checks.Interception) bool { return hit.Gap != nil })
 		task := change.Task{Task: journal.Task{Cluster: c.Key(), Variant: run.Strategy}}
 		if c.Workload.Gap != nil || len(hits) == 0 && !run.Journal.IsUnfinished(task.Task) {
+			noteMilderFix(run, c)
 			continue
 		}
 		if run.Strategy == remove {
@@ -47,6 +48,16 @@ func planWebhooks(ctx context.Context, run *Run) {
 			warnOfSystemChecks(run, c, hits)
 		}
 		run.Plan.Add(ctx, task)
+	}
+}
+
+// noteMilderFix gives the way to a removal when an earlier strategy has left the check with nothing to find.
+func noteMilderFix(run *Run, c *checks.Cluster) {
+	for _, configuration := range checks.GatekeeperOf(c.Workload).Configurations {
+		if relaxed := configuration.Annotations[snapshot.RelaxedAnnotation]; relaxed != "" && run.Strategy == remove {
+			run.Plan.Note("In %s an earlier fix (%s) stands, so the check finds nothing to remove. To remove Gatekeeper all the same, first: %s", c.Key(), relaxed,
+				safetext.Command("vks-airlock", "upgrade", "undo", "--journal", configuration.Annotations[snapshot.JournalAnnotation], "--cluster", c.Key(), "--apply"))
+		}
 	}
 }
 
@@ -137,7 +148,7 @@ func watchOperator(run *Run, c *checks.Cluster, task *change.Task) {
 	for _, operator := range checks.GatekeeperOf(c.Workload).Operators {
 		if operator.Wanted() > 0 {
 			task.RevertedBy = "Tanzu Mission Control's operator " + operator.Key()
-			task.Fallback = safetext.Command("vks-airlock", "upgrade", "fix", "gatekeeper", "--cluster", c.Key(), "--strategy", remove)
+			task.Fallback = safetext.Command("vks-airlock", "upgrade", "fix", "gatekeeper", "--cluster", c.Key(), "--strategy", remove, "--journal", run.Journal.Path())
 			run.Plan.Note("In %s, %s reverts such edits from time to time. The fix watches for that briefly; run preflight again just before the upgrade. "+
 				"--strategy remove also stops the operator.", c.Key(), task.RevertedBy)
 		}
@@ -238,7 +249,7 @@ func warnOfSystemChecks(run *Run, c *checks.Cluster, hits []checks.Interception)
 	case product != "" && run.Strategy != remove && (err != nil || version.GE(semver.Version{Major: 3, Minor: 6}) || condition.False()):
 		f.Message = "VKS's own SystemChecksSucceeded will probably still refuse the upgrade: from VKS 3.6 on it knows " + product + "'s webhooks by name, whatever their settings"
 		if product == "gatekeeper" {
-			f.Remedy += "; --strategy remove takes the webhooks away"
+			f.Remedy += "; to take the webhooks away, undo this fix and run it with --strategy remove"
 		}
 	case condition.False() && (product == "" || !strings.Contains(strings.ToLower(condition.Message), product)):
 		f.Message = "VKS's own SystemChecksSucceeded refuses the upgrade, for a reason that this fix may not remove"

@@ -82,6 +82,7 @@ func TestExemptionAdmitsOnlySystemNamespaces(t *testing.T) {
 		t.Errorf("the journal: %v, %v", info, err)
 	}
 	s.fix("gatekeeper", applying).want(0, "nothing to do")
+	s.fix("gatekeeper", strategy("remove")).want(0, "nothing to do", "first: vks-airlock upgrade undo --journal "+s.journal)
 	s.postflight("gatekeeper").want(0, "WARN", "upgrade undo --journal "+s.journal)
 
 	s.undo(planOnly.Execution).want(0, "PLAN: 1 step", "-      - tkg-system")
@@ -98,6 +99,20 @@ func TestPrintedPatchDoesTheSame(t *testing.T) {
 	s.patchValidating(strings.Trim(patch, "'"))
 	s.awaitNamespace("tkg-system", true)
 	s.fix("gatekeeper", planOnly).want(0, "nothing to do")
+}
+
+func TestPlanAndJournalShowNoCredentials(t *testing.T) {
+	const secret = "hunter2"
+	s, _ := withDeadWebhook(t, kubetest.Deployment("gatekeeper-system", "gatekeeper-controller-manager", 3)+kubetest.Webhooks("Validating", kubetest.GatekeeperValidating, "",
+		"check-ignore-label.gatekeeper.sh, clientConfig: {url: 'https://127.0.0.1:1/"+secret+"'}, "+kubetest.Rules("namespaces")))
+	s.workload.Patch(t, deployment, "gatekeeper-system/gatekeeper-controller-manager",
+		`metadata: {annotations: {kubectl.kubernetes.io/last-applied-configuration: '{"env": "`+secret+`"}'}}`)
+	shown := s.fix("gatekeeper", upgrade.FixOptions{Strategy: "remove"}).want(0, "+    vks-airlock/relaxed: gatekeeper remove").text +
+		s.fix("gatekeeper", strategy("fail-open")).want(0).text + s.undo(applying.Execution).want(0).text
+	saved, err := os.ReadFile(s.journal)
+	if all := shown + string(saved); err != nil || strings.Contains(all, secret) {
+		t.Errorf("%v:\n%s", err, all)
+	}
 }
 
 func TestStrategiesStackAndUndoTogether(t *testing.T) {
@@ -171,7 +186,7 @@ func TestOperatorsRevertIsNoticed(t *testing.T) {
 			s.patchValidating(`[{"op": "replace", "path": "/webhooks/1/failurePolicy", "value": "Fail"}]`)
 		}
 	}
-	s.fix("gatekeeper", options).want(1, "reverted, most likely by Tanzu Mission Control's operator vmware-system-tmc/gatekeeper-operator-manager", "--strategy remove")
+	s.fix("gatekeeper", options).want(1, "reverted, most likely by Tanzu Mission Control's operator vmware-system-tmc/gatekeeper-operator-manager", "--strategy remove --journal "+s.journal)
 	s.undo(applying.Execution).want(0)
 	unchanged()
 }
