@@ -4,32 +4,19 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"slices"
-	"sync/atomic"
 
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
 	"github.com/vks-airlock/vks-airlock/internal/graph"
 	"github.com/vks-airlock/vks-airlock/internal/oci"
-	"github.com/vks-airlock/vks-airlock/internal/problem"
 	"github.com/vks-airlock/vks-airlock/internal/registry"
 )
 
 // Run writes what is missing. count is told of bytes that were sent, and that a mount saved.
 func (p *Plan) Run(ctx context.Context, count func(sent, mounted int64)) error {
-	missing := slices.DeleteFunc(slices.Clone(p.blobs), func(b *plannedBlob) bool { return !b.missing })
-	slices.SortStableFunc(missing, func(a, b *plannedBlob) int { return cmp.Compare(b.Size, a.Size) })
-	earlier := p.Since.HeldBlobs()
-	err := each(ctx, p.repo, missing, func(ctx context.Context, b *plannedBlob) error {
-		if err := p.sendBlob(ctx, b, earlier[b.Digest], count); err != nil {
-			return fmt.Errorf("sending the blob %s: %w", b.Digest, err)
-		}
-		return nil
-	})
-	if err != nil {
+	if err := p.sendBlobs(ctx, count); err != nil {
 		return err
 	}
 	split, _ := slices.BinarySearchFunc(p.slots, locationsStage, func(s *slot, stage int) int { return cmp.Compare(s.stage, stage) })
@@ -64,52 +51,6 @@ func (p *Plan) writeStages(ctx context.Context, slots []*slot, count func(sent, 
 		slots = slots[n:]
 	}
 	return nil
-}
-
-func (p *Plan) sendBlob(ctx context.Context, b *plannedBlob, earlier *graph.Blob, count func(sent, mounted int64)) error {
-	// A mount would only link to the same lost file.
-	for _, holder := range []*graph.Blob{b.Blob, earlier} {
-		if !b.isRepair && b.Data == nil && holder != nil && holder.Repository != nil && p.repo.Mount(ctx, b.Digest, holder.Repository) {
-			if p.repo.ProbeBlob(ctx, b.Descriptor) == nil {
-				count(0, b.Size)
-				return nil
-			}
-			b.isRepair = true
-		}
-	}
-	var highest atomic.Int64
-	err := p.repo.Upload(ctx, b.Descriptor, func() io.ReadCloser {
-		return &countedReader{ReadCloser: b.Open(ctx), highest: &highest, count: count}
-	})
-	if answer, ok := errors.AsType[*registry.StatusError](err); ok && answer.Code == "DIGEST_INVALID" {
-		return problem.WithNext(err, "the source's bytes do not match their digest: run vks-airlock verify --deep on the source")
-	}
-	if err != nil || !b.isRepair && !b.isVital && b.Size <= worthProbing {
-		return err
-	}
-	// A registry answers 201 without replacing a file that it has, however wrong that is, and all its repositories share that file.
-	if err = p.readBack(ctx, b, b.isRepair || b.Data != nil); graph.IsFault(err) {
-		return problem.WithNext(fmt.Errorf("the registry accepted it, and serves no copy or a damaged copy: %w", err),
-			"ask the registry's administrator to delete that blob's file from its storage, then run this again")
-	}
-	return err
-}
-
-// countedReader counts a blob's bytes once, however often its upload starts over.
-type countedReader struct {
-	io.ReadCloser
-	read    int64
-	highest *atomic.Int64
-	count   func(sent, mounted int64)
-}
-
-func (r *countedReader) Read(p []byte) (int, error) {
-	n, err := r.ReadCloser.Read(p)
-	r.read += int64(n)
-	if before := r.highest.Load(); r.read > before && r.highest.CompareAndSwap(before, r.read) {
-		r.count(r.read-before, 0)
-	}
-	return n, err
 }
 
 // listReferrers makes a subject's referrers findable: through the fallback tag, unless the API lists them all.
