@@ -171,7 +171,7 @@ func (w *walker) readImages(ctx context.Context, n *node) ([]string, error) {
 		return carvel.Images(bytes.NewReader(layer.Data))
 	}
 	if layer.Err != nil || layer.Omitted {
-		return nil, nil //nolint:nilerr // See above.
+		return nil, nil
 	}
 	reader := layer.Open(ctx)
 	defer reader.Close()
@@ -185,7 +185,7 @@ func (w *walker) readImages(ctx context.Context, n *node) ([]string, error) {
 		layer.Err = oci.CheckDigest(oci.Sum(sum), layer.Digest)
 	}
 	if layer.Err != nil {
-		return nil, nil //nolint:nilerr // See above.
+		return nil, nil
 	}
 	return images, err
 }

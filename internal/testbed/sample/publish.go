@@ -17,7 +17,6 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/empty"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
-	"github.com/google/go-containerregistry/pkg/v1/partial"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/static"
 	"github.com/google/go-containerregistry/pkg/v1/types"
@@ -165,7 +164,7 @@ func (p *Publisher) Document(subject, suffix string, content []byte) string {
 func (p *Publisher) Referrer(subject string, mediaType types.MediaType, content []byte) string {
 	described := must(remote.Get(must(name.ParseReference(subject)), p.Options...)).Descriptor
 	image := must(mutate.AppendLayers(ociImage(), static.NewLayer(content, mediaType)))
-	return p.Put(repositoryOf(subject), mutate.Subject(image, described).(partial.WithRawManifest))
+	return p.Put(repositoryOf(subject), mutate.Subject(image, described))
 }
 
 // Release writes a small release into one repository, as the vendor does: a signed root over a signed bundle
