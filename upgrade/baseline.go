@@ -53,7 +53,19 @@ func (g Gate) compare(r *report.Report, now *checks.Input) error {
 			f.Baseline = report.New
 		}
 	}
-	r.Resolved = resolved(before, r.Findings)
+	// Postflight asks some questions the other way round, so a fault is gone only if preflight no longer finds it either.
+	question := preflight.Question
+	question.Selection = now.Selection
+	again, err := checks.NewInput(now.Snapshot, question)
+	if err != nil {
+		return err
+	}
+	still, _ := g.findings(again, "")
+	remains := map[findingKey]bool{}
+	for _, f := range still {
+		remains[keyOf(f)] = true
+	}
+	r.Resolved = slices.DeleteFunc(resolved(before, r.Findings), func(f report.Finding) bool { return remains[keyOf(f)] })
 	return nil
 }
 

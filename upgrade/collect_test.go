@@ -57,13 +57,15 @@ func TestHealthySiteInEachAPIVersion(t *testing.T) {
 func TestNothingToJudgeIsAnError(t *testing.T) {
 	s := newSite(t)
 	admin := s.supervisor.Kubeconfig
+	both := kubetest.Merge(t, "supervisor", "", map[string]string{"supervisor": admin, "web": s.workload.Kubeconfig})
 	for message, site := range map[string]upgrade.Site{
-		"is no Supervisor":       {Kubeconfig: s.workload.Kubeconfig},
-		"matches no cluster":     {Kubeconfig: admin, Clusters: []string{"team/web", "team/wbe"}},
-		"no cluster in":          {Kubeconfig: admin, Namespace: "taem"},
-		"write NAMESPACE/NAME":   {Kubeconfig: admin, Clusters: []string{"web"}},
-		"which is no cluster":    {Kubeconfig: admin, WorkloadContexts: map[string]string{"team/wbe": "envtest"}},
-		"reading the kubeconfig": {Kubeconfig: admin, Context: "other"},
+		"is no Supervisor":        {Kubeconfig: s.workload.Kubeconfig},
+		"matches no cluster":      {Kubeconfig: admin, Clusters: []string{"team/web", "team/wbe"}},
+		"no cluster in":           {Kubeconfig: admin, Namespace: "taem"},
+		"write NAMESPACE/NAME":    {Kubeconfig: admin, Clusters: []string{"web"}},
+		"which is no cluster":     {Kubeconfig: both, WorkloadContexts: map[string]string{"team/wbe": "web"}},
+		"leads to the Supervisor": {Kubeconfig: both, WorkloadContexts: map[string]string{"team/web": "supervisor"}},
+		"reading the kubeconfig":  {Kubeconfig: admin, Context: "other"},
 	} {
 		if _, err := (upgrade.Gate{Site: site}).Collect(t.Context()); !problem.IsInput(err) || !strings.Contains(err.Error(), message) {
 			t.Errorf("got %v, want an input error with %q", err, message)
@@ -72,6 +74,23 @@ func TestNothingToJudgeIsAnError(t *testing.T) {
 	dead := kubetest.Kubeconfig(t, api.Cluster{Server: "https://127.0.0.1:1"}, api.AuthInfo{Token: "t"})
 	if _, err := (upgrade.Gate{Site: upgrade.Site{Kubeconfig: dead}}).Collect(t.Context()); err == nil || problem.IsInput(err) {
 		t.Errorf("a dead Supervisor gave %v, want an error that is not the input's", err)
+	}
+}
+
+func TestWorkloadContextOfAnotherServerIsNoPass(t *testing.T) {
+	s := newSite(t)
+	kubeconfig := kubetest.Merge(t, "supervisor", "", map[string]string{
+		"supervisor": s.supervisor.Kubeconfig, "db": s.workload.Kubeconfig, "team": s.supervisor.Front(t, func(http.ResponseWriter, *http.Request) bool { return false }),
+	})
+	gate := upgrade.Gate{Kubernetes: "1.35", Site: upgrade.Site{Kubeconfig: kubeconfig, WorkloadContexts: map[string]string{"team/web": "team"}}}
+	want(t, s.run(gate), unreachableWorkload...)
+
+	s.add(kubetest.Cluster{Namespace: "team", Name: "db"}.YAML())
+	host, port, _ := strings.Cut(strings.Trim(strings.TrimPrefix(s.workload.Config.Host, "https:"), "/"), ":")
+	s.supervisor.Patch(t, "Cluster.cluster.x-k8s.io", "team/db", "spec: {controlPlaneEndpoint: {host: "+host+", port: "+port+"}}")
+	gate.Site.WorkloadContexts["team/web"] = "db"
+	if _, err := gate.Collect(t.Context()); !problem.IsInput(err) || !strings.Contains(err.Error(), "leads to the cluster team/db") {
+		t.Errorf("got %v, want an input error", err)
 	}
 }
 
@@ -184,7 +203,7 @@ func TestBrokenAggregatedAPIOnlyAffectsItsChecks(t *testing.T) {
 		return broken
 	})
 	want(t, s.run(upgrade.Gate{
-		Site: upgrade.Site{Kubeconfig: front}, Service: serviceYAML(t, unreachableImage), Checks: []string{"service-image", "pkgi", "release"},
+		Site: upgrade.Site{Kubeconfig: front}, Service: serviceYAML(t, "127.0.0.1:1/vks/vks:3.6.3"), Checks: []string{"service-image", "pkgi", "release"},
 	}), "unknown service-image")
 }
 

@@ -52,8 +52,10 @@ func age(s *snapshot.Snapshot) string {
 	switch elapsed := time.Since(s.Time); {
 	case elapsed < -time.Minute:
 		ago = "which is in the future by this machine's clock"
+	case elapsed < 2*time.Second:
+		ago = "0 seconds ago"
 	case elapsed < 2*time.Minute:
-		ago = fmt.Sprintf("%d seconds ago", max(0, int(elapsed.Seconds())))
+		ago = fmt.Sprintf("%d seconds ago", int(elapsed.Seconds()))
 	case elapsed < 2*time.Hour:
 		ago = fmt.Sprintf("%d minutes ago", int(elapsed.Minutes()))
 	case elapsed < 48*time.Hour:

@@ -143,6 +143,16 @@ func TestPostflightHoldsTheBundleToTheBaseline(t *testing.T) {
 	}
 }
 
+func TestPostflightTrustsTheSignerThatPreflightDid(t *testing.T) {
+	s := newMirroredSite(t)
+	baseline, _ := s.collect(s.gate)
+	s.add(kubetest.Service(targetVKS, s.gate.Image()))
+	after := upgrade.Gate{Postflight: true, Baseline: baseline, Registry: s.gate.Registry}
+	want(t, s.run(after))
+	s.registry.Signed(s.target, sample.NewSigner("Someone else"))
+	want(t, s.run(after), "warn signer-trust")
+}
+
 func TestSavedBundleFindingsHoldOnlyForTheirImageAndPins(t *testing.T) {
 	s := newMirroredSite(t)
 	snapshot, live := s.collect(s.gate)

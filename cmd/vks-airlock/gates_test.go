@@ -91,3 +91,10 @@ func TestEveryCheckIsDocumentedAndInTheCatalog(t *testing.T) {
 		}
 	}
 }
+
+func TestWaitShowsWhyItCannotTell(t *testing.T) {
+	lines := (&waitDisplay{}).obstacles([]report.Finding{{Check: "bundle-signature", Status: report.Unknown, Evidence: []string{"x509: unknown authority"}}})
+	if len(lines) != 1 || !strings.Contains(lines[0], "x509") {
+		t.Errorf("the display shows %q", lines)
+	}
+}

@@ -65,6 +65,10 @@ func (d *waitDisplay) obstacles(findings []report.Finding) []string {
 			continue
 		}
 		line := fmt.Sprintf("  %s  %s  %s  %s", strings.ToUpper(string(f.Status)), f.Check, f.Object, f.Message)
+		if f.Status == report.Unknown && len(f.Evidence) > 0 {
+			// The cause goes first, before a terminal cuts the line: it may be a flag, which no waiting mends.
+			line = fmt.Sprintf("  UNKNOWN  %s  %s  (%s)", f.Check, f.Evidence[0], f.Object)
+		}
 		if f.Check == "rollout" {
 			rollout = append(rollout, line)
 		} else {

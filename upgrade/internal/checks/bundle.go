@@ -1,6 +1,7 @@
 package checks
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/vks-airlock/vks-airlock/report"
@@ -31,6 +32,11 @@ func Bundles(in *Input, trust string) ([]report.Finding, []report.Bundle) {
 		return Unverified(in.Service.Image, reason, airlock("verify", in.Service.File)), nil
 	}
 	findings, summaries := append([]report.Finding{}, target.Findings...), []report.Bundle{target.Summary}
+	for i, f := range findings {
+		if f.Check == "signer-trust" && f.Status == report.Warn && target.Trust == "" && in.trustedInBaseline(target) {
+			findings[i] = report.Finding{Check: f.Check, Status: report.Pass, Object: f.Object, Message: "the bundle and its signer are the ones that passed in the baseline"}
+		}
+	}
 	if installed := in.Snapshot.Bundle(snapshot.InstalledBundle, InstalledImage(in.Supervisor)); installed != nil && in.Phase == Preflight {
 		for _, f := range installed.Findings {
 			if f.Check == "signer-trust" {
@@ -45,6 +51,17 @@ func Bundles(in *Input, trust string) ([]report.Finding, []report.Bundle) {
 		summaries = append(summaries, installed.Summary)
 	}
 	return findings, summaries
+}
+
+// trustedInBaseline stands in for the installed bundle, whose CA vouched for the target before it was replaced.
+func (in *Input) trustedInBaseline(now *snapshot.Bundle) bool {
+	if in.Baseline == nil {
+		return false
+	}
+	before := in.Baseline.Bundle(snapshot.TargetBundle, now.Image)
+	return before != nil && before.Summary.Digest == now.Summary.Digest &&
+		now.Summary.Fingerprint != "" && before.Summary.Fingerprint == now.Summary.Fingerprint &&
+		slices.ContainsFunc(before.Findings, func(f report.Finding) bool { return f.Check == "signer-trust" && f.Status == report.Pass })
 }
 
 // Unverified is the result of every bundle check for a bundle that was not looked at.

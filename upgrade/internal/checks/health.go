@@ -22,7 +22,7 @@ const (
 )
 
 func judgeHealth(in *Input, c *Cluster) []report.Finding {
-	return orPass(slices.Concat(in.ownGates(c), in.paused(c), in.bootstrapHealth(c), in.classHealth(c), in.machineHealth(c)),
+	return orPass(slices.Concat(in.ownGates(c), in.relaxedInVain(c), in.paused(c), in.bootstrapHealth(c), in.classHealth(c), in.machineHealth(c)),
 		"the cluster is not paused, and its conditions, ClusterBootstrap, ClusterClass and Machines show no fault")
 }
 
@@ -66,6 +66,35 @@ func (in *Input) ownGates(c *Cluster) []report.Finding {
 		add(cond, report.Warn, "the cluster is not fully available, and a rollout waits for what is unhealthy")
 	}
 	return findings
+}
+
+// ProductKnownToVKS returns the product in a webhook's names that VKS's own checks object to from 3.6 on, or "".
+func ProductKnownToVKS(names string) string {
+	for _, product := range []string{"gatekeeper", "kyverno", "rancher", "k8tz", "dynatrace", "linkerd", "opentelemetry"} {
+		if strings.Contains(names, product) {
+			return product
+		}
+	}
+	return ""
+}
+
+// relaxedInVain repeats the warning of upgrade fix for as long as its relaxation stands, unless VKS has given its answer.
+func (in *Input) relaxedInVain(c *Cluster) []report.Finding {
+	old, known := vksBelow(in.Installed, "3.6.0")
+	if old || !known || in.Phase == Postflight || c.HasAnnotation(skipSystemChecks) || c.Status.Condition("SystemChecksSucceeded").False() {
+		return nil
+	}
+	configurations, _ := webhookConfigurations(c.Workload)
+	for _, configuration := range configurations {
+		if product := ProductKnownToVKS(configuration.Name); product != "" && configuration.HasAnnotation(snapshot.RelaxedAnnotation) {
+			return []report.Finding{in.known("system-checks", report.Finding{
+				Status: report.Warn, Object: configuration.object(c), Remedy: describeCluster(c),
+				Message:  "VKS's own SystemChecksSucceeded may still refuse the upgrade: it knows " + product + "'s webhooks by name, whatever their settings",
+				Evidence: []string{"upgrade fix has relaxed it (" + configuration.Annotations[snapshot.RelaxedAnnotation] + ")"},
+			})}
+		}
+	}
+	return nil
 }
 
 func topologyBroken(cond *snapshot.Condition) bool {

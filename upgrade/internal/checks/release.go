@@ -154,9 +154,15 @@ func (in *Input) classSupport(c *Cluster) []report.Finding {
 	case !known || !comparable:
 		f.Status, f.Message = undecided(in.StallsAtTarget(c)), "could not tell whether the ClusterClass supports Kubernetes "+minor.String()
 		f.Remedy = "look it up in the release notes; then add it to a --catalog file, or for a class of your own waive this finding"
+	case old && !c.HasAnnotation(snapshot.SkipRebaseAnnotation) && !c.Target.Covers(ParseVersion(c.Spec.Topology.Version)):
+		f.Status, f.Message = report.Pass, fmt.Sprintf("VKS will move the cluster to the ClusterClass builtin-generic-%s or later when its version is changed", needed)
 	case old:
 		f.Status, f.Message = in.StallsAtTarget(c), fmt.Sprintf("Kubernetes %s needs the ClusterClass builtin-generic-%s or later", minor, needed)
 		f.Remedy = "change the class together with the version: " + kubectl("edit", "clusters.cluster.x-k8s.io", "-n", c.Namespace, c.Name)
+		if c.HasAnnotation(snapshot.SkipRebaseAnnotation) {
+			f.Evidence = append(f.Evidence, "the annotation "+snapshot.SkipRebaseAnnotation+" keeps VKS from changing the class")
+			f.Remedy = "before changing the version: " + kubectl("annotate", "clusters.cluster.x-k8s.io", "-n", c.Namespace, c.Name, snapshot.SkipRebaseAnnotation+"-")
+		}
 	default:
 		return nil
 	}

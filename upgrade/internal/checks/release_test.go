@@ -37,7 +37,12 @@ func TestRelease(t *testing.T) {
 		{name: "two minors", to: "1.36", want: report.Fail, says: []string{"one minor at a time"}},
 		{name: "downgrade", to: "1.33", want: report.Fail, says: []string{"downgraded"}},
 		{name: "past this VKS", to: "1.35", change: func(s site) { s.installVKS("3.5.0+v1.34") }, want: report.Fail, says: []string{"only up to 1.34"}},
-		{name: "old class", to: "1.35", change: class("builtin-generic-v3.5.0"), want: report.Fail, says: []string{"builtin-generic-v3.6.0"}},
+		{name: "old class", to: "1.35", change: class("builtin-generic-v3.5.0"), want: report.Pass, says: []string{"will move", "builtin-generic-v3.6.0"}},
+		{name: "old class that stays", to: "1.35", want: report.Fail, says: []string{"skip-auto-cc-rebase-"}, change: together(class("builtin-generic-v3.5.0"),
+			func(s site) {
+				s.patch(clusterKind, "team/web", `metadata: {annotations: {kubernetes.vmware.com/skip-auto-cc-rebase: ""}}`)
+			})},
+		{name: "old class that has stayed", want: report.Fail, change: together(class("builtin-generic-v3.5.0"), func(s site) { s.request(v135) })},
 		{name: "own class", to: "1.35", change: class("ours"), want: report.Unknown},
 		{name: "no OSImage", to: "1.35", want: report.Fail, says: []string{"team/web/Pool/workers", "resolves 0"},
 			change: func(s site) { s.supervisor.Delete(s.T, "OSImage.run.tanzu.vmware.com", "ubuntu-"+name) }},

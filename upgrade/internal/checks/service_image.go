@@ -2,6 +2,8 @@ package checks
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/vks-airlock/vks-airlock/catalog"
 	"github.com/vks-airlock/vks-airlock/report"
@@ -15,7 +17,7 @@ var ServiceImage = register(Check{ID: "service-image", Site: judgeServiceImage})
 const reregister = "delete this version of VKS in vCenter and add it again from the YAML that vks-airlock mirror --service-output writes; registering over it keeps the old image"
 
 func judgeServiceImage(in *Input) []report.Finding {
-	faults := append(in.pullFailure(), in.movedDigest()...)
+	faults := slices.Concat(in.pullFailure(), in.movedDigest(), in.otherRelease())
 	registered := in.registeredImage()
 	if status := registered[0].Status; len(faults) > 0 && (status == report.Pass || status == report.Skip) {
 		return faults
@@ -38,7 +40,15 @@ func (in *Input) registeredImage() []report.Finding {
 		return in.missed(gap, report.Fail, "which image the registered Package names")
 	}
 	if registered == nil {
-		return one(report.Skip, "VKS %s is not registered yet: run the gate again once it is", in.Service.Version)
+		findings := one(report.Skip, "VKS %s is not registered yet: run the gate again once it is", in.Service.Version)
+		if catalog.IsPublic(in.Service.Image) {
+			findings = slices.Insert(findings, 0, in.known("public-registry", report.Finding{
+				Status: report.Warn, Object: in.Service.Image, Evidence: []string{"the YAML is " + in.Service.File},
+				Message: "the YAML names a public registry: once registered, the Supervisor will try to pull from the internet",
+				Remedy:  "do not register this file; use the YAML that vks-airlock mirror --service-output writes",
+			}))
+		}
+		return findings
 	}
 	image := registered.Image()
 	f := report.Finding{
@@ -54,6 +64,37 @@ func (in *Input) registeredImage() []report.Finding {
 		f = in.known("manifest-unknown", f)
 	default:
 		f = report.Finding{Status: report.Pass, Object: f.Object, Message: "the registered Package names " + image}
+	}
+	return []report.Finding{f}
+}
+
+// otherRelease finds a YAML into which another release's image was pasted. That bundle verifies, and upgrades nothing.
+func (in *Input) otherRelease() []report.Finding {
+	if in.Service == nil {
+		return nil
+	}
+	differs := func(version string) bool {
+		other, err := catalog.ParseVersion(version)
+		target, _ := catalog.ParseVersion(in.Service.Version)
+		return err == nil && !other.Equals(target)
+	}
+	image, installed := in.Service.Image, InstalledImage(in.Supervisor)
+	before, after := in.Snapshot.Bundle(snapshot.InstalledBundle, installed), in.Snapshot.Bundle(snapshot.TargetBundle, image)
+	sameBundle := image == installed || before != nil && after != nil && after.Summary.Digest != "" && before.Summary.Digest == after.Summary.Digest
+	named, _, _ := strings.Cut(image[strings.LastIndex(image, "/")+1:], "@")
+	_, tag, _ := strings.Cut(named, ":")
+	tag, _, _ = strings.Cut(tag, "-")
+	f := report.Finding{
+		Object: image, Evidence: []string{"the YAML is of VKS " + in.Service.Version + " and names " + image},
+		Remedy: "correct image: in the YAML, or use the one that vks-airlock mirror --service-output writes",
+	}
+	switch {
+	case sameBundle && differs(in.Installed):
+		f.Status, f.Message = report.Fail, "the YAML names the bundle of the installed VKS "+in.Installed+", so it would not upgrade anything"
+	case strings.Count(tag, ".") == 2 && differs(tag):
+		f.Status, f.Message = report.Warn, "the image's tag is another version than the YAML's, so this may be another release's bundle"
+	default:
+		return nil
 	}
 	return []report.Finding{f}
 }

@@ -24,6 +24,7 @@ const (
 	v135 = "v1.35.2+vmware.1"
 	// Nothing listens on this port, and these tests never verify a bundle.
 	privateImage = "127.0.0.1:1/vks/vks:3.6.0"
+	targetImage  = "127.0.0.1:1/vks/vks:3.6.3"
 
 	clusterKind = "Cluster.cluster.x-k8s.io"
 	planeKind   = "KubeadmControlPlane.controlplane.cluster.x-k8s.io"
@@ -105,6 +106,8 @@ type scenario struct {
 	// service is the version in --service, and to the one in --to-kubernetes.
 	service, to string
 	postflight  bool
+	// image is the one in --service, if not targetImage.
+	image string
 	// refused is a resource that the gate may not list on the Supervisor.
 	refused string
 	// want is the worst status, and says holds pieces of the findings with that status.
@@ -121,7 +124,7 @@ func runScenarios(t *testing.T, check string, scenarios []scenario) {
 			}
 			gate := upgrade.Gate{Postflight: sc.postflight, Kubernetes: sc.to, Checks: []string{check}}
 			if sc.service != "" {
-				gate.Service = serviceYAML(t, sc.service, privateImage)
+				gate.Service = serviceYAML(t, sc.service, cmp.Or(sc.image, targetImage))
 			}
 			if sc.refused != "" {
 				gate.Site.Kubeconfig = refusing(t, s.supervisor, sc.refused)

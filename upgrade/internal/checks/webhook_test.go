@@ -178,6 +178,9 @@ func TestWebhooksAgainstTheBaseline(t *testing.T) {
 			gate.Postflight = true
 			if says == "" {
 				want(t, s.judge(gate), report.Pass)
+				if _, r, err := gate.Wait(t.Context(), upgrade.WaitOptions{}); err != nil || len(r.Resolved) > 0 {
+					t.Errorf("nothing has changed, yet: %v, %+v", err, r)
+				}
 			} else {
 				want(t, s.judge(gate), report.Fail, says)
 			}

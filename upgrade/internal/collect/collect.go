@@ -4,8 +4,10 @@ package collect
 import (
 	"context"
 	"fmt"
+	"net"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -96,6 +98,13 @@ func readClusters(ctx context.Context, supervisor *server, site *kube.Site, s *s
 		if c, _ := snapshot.Clusters.Get(s.Supervisor, namespace, name); c == nil && s.Selection.Has(namespace, name) {
 			return nil, problem.Input("--workload-context names %s, which is no cluster of this Supervisor", key)
 		}
+		client, _ := site.Workload(ctx, namespace, name) // A named context is at hand, and needs no request.
+		for _, other := range all {
+			endpoint := other.Spec.ControlPlaneEndpoint
+			if other.Key() != key && strings.TrimSuffix(client.Server(), "/") == "https://"+net.JoinHostPort(endpoint.Host, strconv.Itoa(endpoint.Port)) {
+				return nil, problem.Input("--workload-context %s: that context leads to the cluster %s", key, other.Key())
+			}
+		}
 	}
 	return clusters, nil
 }
@@ -158,6 +167,10 @@ func readWorkloads(ctx context.Context, site *kube.Site, selection snapshot.Sele
 			var workload *server
 			if err == nil {
 				workload, err = discover(ctx, client, site.Timeout)
+			}
+			if err == nil && slices.Contains(site.NamedWorkloads(), c.Key()) &&
+				workload.groups[snapshot.Clusters.Spec().Group] != nil && workload.groups[snapshot.TanzuReleases.Spec().Group] != nil {
+				err = fmt.Errorf("--workload-context leads to %s, which is a Supervisor and not the cluster", client.Server())
 			}
 			if err != nil {
 				store.Gap = gapFor(err)

@@ -1,6 +1,7 @@
 package fixes
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -233,10 +234,8 @@ func scaleToZero(run *Run, c *checks.Cluster, deployment *snapshot.Controller, d
 // warnOfSystemChecks says when VKS's own gate will go on refusing: from 3.6 it knows some products by name, however they are set up.
 func warnOfSystemChecks(run *Run, c *checks.Cluster, hits []checks.Interception) {
 	product := ""
-	for _, name := range []string{"gatekeeper", "kyverno", "rancher", "k8tz", "dynatrace", "linkerd", "opentelemetry"} {
-		if slices.ContainsFunc(hits, func(hit checks.Interception) bool { return strings.Contains(hit.Configuration.Name+" "+hit.Name, name) }) {
-			product = name
-		}
+	for _, hit := range hits {
+		product = cmp.Or(product, checks.ProductKnownToVKS(hit.Configuration.Name+" "+hit.Name))
 	}
 	condition := c.Status.Condition("SystemChecksSucceeded")
 	version, err := catalog.ParseVersion(run.In.Installed)

@@ -61,6 +61,10 @@ func Connect(access Access) (*Site, error) {
 		if site.contexts[key], err = clientOf(load(access.Kubeconfig, name), access.Debug); err != nil {
 			return nil, problem.WithNext(problem.Input("--workload-context %s=%s: %w", key, name, err), "list the contexts with: kubectl config get-contexts")
 		}
+		if site.contexts[key].Server() == site.Supervisor.Server() {
+			return nil, problem.WithNext(problem.Input("--workload-context %s=%s: that context leads to the Supervisor, not into the cluster", key, name),
+				"log in to the cluster and name its context; one that is named after a namespace is the Supervisor's")
+		}
 	}
 	return site, nil
 }

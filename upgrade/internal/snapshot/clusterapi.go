@@ -47,9 +47,13 @@ func (s *Status) Condition(conditionType string) *Condition {
 type Cluster struct {
 	Meta `json:"metadata"`
 	Spec struct {
-		Paused          bool     `json:"paused,omitempty"`
-		ControlPlaneRef Ref      `json:"controlPlaneRef,omitzero"`
-		Topology        Topology `json:"topology,omitzero"`
+		Paused               bool     `json:"paused,omitempty"`
+		ControlPlaneRef      Ref      `json:"controlPlaneRef,omitzero"`
+		Topology             Topology `json:"topology,omitzero"`
+		ControlPlaneEndpoint struct {
+			Host string `json:"host,omitempty"`
+			Port int    `json:"port,omitempty"`
+		} `json:"controlPlaneEndpoint,omitzero"`
 	} `json:"spec"`
 	Status Status `json:"status,omitzero"`
 }

@@ -68,6 +68,20 @@ func toJSON(text []byte) (json.RawMessage, error) {
 	if list, ok := listToJSON(text); ok {
 		return list, nil
 	}
+	return parseYAML(text)
+}
+
+// maxEntries bounds what the parser gets at once, since it needs some hundred bytes for each entry.
+const maxEntries = 1_000_000
+
+func parseYAML(text []byte) ([]byte, error) {
+	entries := 0
+	for _, mark := range []string{"\n", ",", "- "} {
+		entries += bytes.Count(text, []byte(mark))
+	}
+	if entries > maxEntries {
+		return nil, errors.New("one YAML document or item is past the limit of 1,000,000 lines and entries")
+	}
 	return yaml.YAMLToJSONStrict(text)
 }
 
@@ -90,11 +104,14 @@ func listToJSON(text []byte) (json.RawMessage, bool) {
 		}
 	}
 	var fields map[string]json.RawMessage
-	if items == nil || yaml.UnmarshalStrict(rest, &fields) != nil || fields == nil || fields["items"] != nil {
+	if items == nil {
+		return nil, false
+	}
+	if head, err := parseYAML(rest); err != nil || json.Unmarshal(head, &fields) != nil || fields == nil || fields["items"] != nil {
 		return nil, false
 	}
 	for i, item := range items {
-		alone, err := yaml.YAMLToJSONStrict(item)
+		alone, err := parseYAML(item)
 		if err != nil {
 			return nil, false
 		}

@@ -83,11 +83,15 @@ func (m *Meta) ClusterName() string {
 	return ""
 }
 
+// SkipRebaseAnnotation keeps VKS from moving a Cluster to a newer built-in ClusterClass when its version changes (KB 404143).
+const SkipRebaseAnnotation = "kubernetes.vmware.com/skip-auto-cc-rebase"
+
 // keptAnnotations is a list of prefixes. Others are dropped because some, such as kubectl's and kapp's copies
 // of the applied object, can hold credentials.
 var keptAnnotations = []string{
 	"cluster.x-k8s.io/paused", "topology.cluster.x-k8s.io/", "runtime.cluster.x-k8s.io/", "run.tanzu.vmware.com/resolve-",
 	"tkg.tanzu.vmware.com/cluster-name", "tkg.tanzu.vmware.com/add-missing-fields-from-tkr", "kubernetes.vmware.com/dangerous-",
+	SkipRebaseAnnotation,
 	"packaging.carvel.dev/", "ext.packaging.carvel.dev/", "kapp-controller.carvel.dev/", "vks-airlock",
 }
 
