@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/vks-airlock/vks-airlock/internal/archive"
@@ -123,8 +122,10 @@ func walkArchive(ctx context.Context, path string, file *archive.Archive, since 
 		g.Reference = root.Repository + ":" + g.Tag
 	}
 	g.Reference = cmp.Or(file.Notes.Reference, g.Reference)
-	if _, err := registry.ParseReference(g.Reference); err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+	// The reference decides where --to-project pushes, and no checksum covers the notes themselves.
+	ref, err := registry.ParseReference(g.Reference)
+	if err != nil || ref.Repository.Name() != root.Repository || cmp.Or(ref.Tag, g.Tag) != g.Tag || cmp.Or(ref.Digest, root.Digest) != root.Digest {
+		return nil, problem.WithNext(problem.Input("%s is damaged: it says that it holds %q, and its root is another", path, g.Reference), "copy it across again")
 	}
 	return g, nil
 }
