@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"net/url"
 	"regexp"
 	"strings"
 
@@ -45,8 +46,9 @@ func ParseReference(s string) (Reference, error) {
 	}
 	host, path, _ := strings.Cut(rest, "/")
 	path, tag, tagged := strings.Cut(path, ":")
+	_, hostErr := url.Parse("https://" + host)
 	switch ref.Tag = tag; {
-	case !strings.ContainsAny(host, ".:") && host != "localhost", strings.HasPrefix(host, "."):
+	case hostErr != nil, !strings.ContainsAny(host, ".:") && host != "localhost", strings.HasPrefix(host, "."):
 		return bad("it does not start with a registry's host")
 	case path == "":
 		return bad("it names no repository")

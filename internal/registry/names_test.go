@@ -10,7 +10,7 @@ import (
 )
 
 func FuzzParseReference(f *testing.F) {
-	for _, seed := range []string{"harbor.corp/vks/vks:3.6.3", "10.0.0.1:8443/a/b@sha256:" + strings.Repeat("a", 64), "[::1]:5000/ab", "h.x/a/../b", "h.x/ab?x=1"} {
+	for _, seed := range []string{"harbor.corp/vks/vks:3.6.3", "10.0.0.1:8443/a/b@sha256:" + strings.Repeat("a", 64), "[::1]:5000/ab", "h.x/a/../b", "h.x/ab?x=1", "::/0"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
