@@ -5,7 +5,7 @@ metadata:
   name: vks-airlock-gates
 rules:
 - apiGroups: [""]
-  resources: [namespaces, services]
+  resources: [namespaces, nodes, services]
   verbs: [list]
 - apiGroups: [apps]
   resources: [daemonsets, deployments, statefulsets]

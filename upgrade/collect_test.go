@@ -94,6 +94,20 @@ func TestWorkloadContextOfAnotherServerIsNoPass(t *testing.T) {
 	}
 }
 
+func TestWorkloadContextIsHeldToTheClustersNodes(t *testing.T) {
+	s := newSite(t)
+	kubeconfig := kubetest.Merge(t, "supervisor", "", map[string]string{"supervisor": s.supervisor.Kubeconfig, "tunnel": s.workload.Kubeconfig})
+	gate := upgrade.Gate{Kubernetes: "1.35", Site: upgrade.Site{Kubeconfig: kubeconfig, WorkloadContexts: map[string]string{"team/web": "tunnel"}}}
+
+	s.workload.With(t, "{apiVersion: v1, kind: Node, metadata: {name: web-of-the-twin-site}}")
+	r := s.run(gate)
+	want(t, r, unreachableWorkload...)
+	wantText(t, text(r), "which is another cluster", "web-of-the-twin-site")
+
+	s.workload.With(t, "{apiVersion: v1, kind: Node, metadata: {name: web-workers-0}}")
+	want(t, s.run(gate))
+}
+
 func TestOwnKubeconfigMayUseAnExecPlugin(t *testing.T) {
 	s := newSite(t)
 	front, err := clientcmd.LoadFromFile(s.supervisor.Front(t, func(w http.ResponseWriter, r *http.Request) bool {

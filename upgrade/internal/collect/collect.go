@@ -4,11 +4,8 @@ package collect
 import (
 	"context"
 	"fmt"
-	"net"
 	"net/url"
 	"slices"
-	"strconv"
-	"strings"
 	"sync"
 	"time"
 
@@ -61,6 +58,7 @@ func Collect(ctx context.Context, site *kube.Site, options Options) (*snapshot.S
 	rereadDamaged(ctx, site.Supervisor, s.Supervisor)
 	s.Untrusted = readUntrusted(ctx, site.Supervisor, s.Supervisor)
 	workloads.Wait()
+	discardStrangers(ctx, site, s, clusters)
 	return s, ctx.Err()
 }
 
@@ -93,20 +91,7 @@ func readClusters(ctx context.Context, supervisor *server, site *kube.Site, s *s
 	if err != nil {
 		return nil, err
 	}
-	for _, key := range site.NamedWorkloads() {
-		namespace, name, _ := strings.Cut(key, "/")
-		if c, _ := snapshot.Clusters.Get(s.Supervisor, namespace, name); c == nil && s.Selection.Has(namespace, name) {
-			return nil, problem.Input("--workload-context names %s, which is no cluster of this Supervisor", key)
-		}
-		client, _ := site.Workload(ctx, namespace, name) // A named context is at hand, and needs no request.
-		for _, other := range all {
-			endpoint := other.Spec.ControlPlaneEndpoint
-			if other.Key() != key && strings.TrimSuffix(client.Server(), "/") == "https://"+net.JoinHostPort(endpoint.Host, strconv.Itoa(endpoint.Port)) {
-				return nil, problem.Input("--workload-context %s: that context leads to the cluster %s", key, other.Key())
-			}
-		}
-	}
-	return clusters, nil
+	return clusters, refuseMisnamedContexts(site, s)
 }
 
 func readSupervisor(ctx context.Context, supervisor *server, s *snapshot.Snapshot, clusters []*snapshot.Cluster) {
@@ -168,8 +153,7 @@ func readWorkloads(ctx context.Context, site *kube.Site, selection snapshot.Sele
 			if err == nil {
 				workload, err = discover(ctx, client, site.Timeout)
 			}
-			if err == nil && slices.Contains(site.NamedWorkloads(), c.Key()) &&
-				workload.groups[snapshot.Clusters.Spec().Group] != nil && workload.groups[snapshot.TanzuReleases.Spec().Group] != nil {
+			if err == nil && site.NamedWorkload(c.Key()) != nil && workload.isSupervisor() {
 				err = fmt.Errorf("--workload-context leads to %s, which is a Supervisor and not the cluster", client.Server())
 			}
 			if err != nil {

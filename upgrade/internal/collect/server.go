@@ -17,7 +17,10 @@ import (
 	"github.com/vks-airlock/vks-airlock/upgrade/internal/snapshot"
 )
 
-const pageSize = "500"
+const (
+	pageSize     = "500"
+	metadataOnly = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
+)
 
 // server reads kinds from one API server.
 type server struct {
@@ -132,7 +135,7 @@ func (s *server) pages(ctx context.Context, source snapshot.Source, version, nam
 		request.Query.Set("labelSelector", spec.LabelSelector)
 	}
 	if spec.MetadataOnly {
-		request.Accept = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
+		request.Accept = metadataOnly
 	}
 	var all []snapshot.Object
 	for size := 0; ; {

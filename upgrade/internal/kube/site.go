@@ -94,6 +94,9 @@ func clientOf(loader clientcmd.ClientConfig, debug io.Writer) (*Client, error) {
 // NamedWorkloads lists the clusters that have a context of their own.
 func (s *Site) NamedWorkloads() []string { return slices.Sorted(maps.Keys(s.contexts)) }
 
+// NamedWorkload returns the client of a cluster's own context, or nil.
+func (s *Site) NamedWorkload(key string) *Client { return s.contexts[key] }
+
 type secret struct {
 	Metadata struct{ Name, Namespace string }
 	Data     struct {
