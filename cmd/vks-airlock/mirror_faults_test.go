@@ -233,3 +233,31 @@ func TestLimitRateCapsTheTransfer(t *testing.T) {
 func loseBlob(digest string) testbed.Fault {
 	return testbed.On("GET .*"+digest, testbed.Answer(http.StatusNotFound))
 }
+
+// The site answers no upload until all have begun, so this ends only if one slow blob does not hold up the rest.
+func TestImportDoesNotWaitForASlowUpload(t *testing.T) {
+	g := newGap(t)
+	const large = 5
+	var layers [][]byte
+	for i := range large {
+		layers = append(layers, sample.Bytes(fmt.Sprint("large", i), 12<<20))
+	}
+	g.release("1", g.vendor.Image(g.home, layers...))
+	var begun atomic.Int64
+	all := make(chan struct{})
+	g.toSite.Inject(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if r.ContentLength > 1<<20 {
+			if begun.Add(1) == large {
+				close(all)
+			}
+			<-all
+		}
+		next.ServeHTTP(w, r)
+	})
+	g.run(0, "mirror", g.source+":1", "--to-repo", g.destination)
+	if begun.Load() != large {
+		t.Errorf("%d uploads were begun for %d blobs", begun.Load(), large)
+	}
+	g.toSite.Inject(nil)
+	g.run(0, "mirror", g.source+":1", "--to-repo", g.toSite.Host+"/site/narrow", "--concurrency", "1")
+}

@@ -13,9 +13,9 @@ import (
 	"github.com/vks-airlock/vks-airlock/internal/oci"
 )
 
-// Upload stores a blob in two requests. After a fault it starts over with a new call to open:
-// Harbor cannot continue an upload whose last answer was lost.
-func (r *Repository) Upload(ctx context.Context, blob oci.Descriptor, open func() io.ReadCloser) error {
+// Upload stores a blob in two requests, and calls pause between them. After a fault it starts over
+// with a new call to open: Harbor cannot continue an upload whose last answer was lost.
+func (r *Repository) Upload(ctx context.Context, blob oci.Descriptor, pause func(), open func() io.ReadCloser) error {
 	return r.client.retry(ctx, r.slots, func() error {
 		started, err := r.send(ctx, request{method: http.MethodPost, path: "blobs/uploads/", want: []int{http.StatusAccepted}})
 		if err != nil {
@@ -30,6 +30,7 @@ func (r *Repository) Upload(ctx context.Context, blob oci.Descriptor, open func(
 			location.RawQuery += "&"
 		}
 		location.RawQuery += "digest=" + url.QueryEscape(blob.Digest)
+		pause()
 		finished, err := r.send(ctx, request{
 			method: http.MethodPut, path: location.String(), header: http.Header{"Content-Type": {"application/octet-stream"}},
 			body: func() io.ReadCloser { return newUploadBody(ctx, open(), r.client.upload) }, size: blob.Size,

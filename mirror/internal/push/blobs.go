@@ -8,60 +8,27 @@ import (
 	"io"
 	"slices"
 	"sync/atomic"
-	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/vks-airlock/vks-airlock/internal/graph"
 	"github.com/vks-airlock/vks-airlock/internal/problem"
 	"github.com/vks-airlock/vks-airlock/internal/registry"
 )
 
-// An upload cannot be split, so on a fast link the largest blob must not share the registry with thirty others:
-// it would end alone, and all would be synced at once. Large blobs therefore start in a few lanes.
-// On a slow link, where none ends for a while, another lane opens each time.
-const (
-	firstLanes = 3
-	laneAfter  = 400 * time.Millisecond
-)
-
 func (p *Plan) sendBlobs(ctx context.Context, count func(sent, mounted int64)) error {
-	var large, small []*plannedBlob
-	for _, b := range p.blobs {
-		if b.missing && b.Size > worthProbing {
-			large = append(large, b)
-		} else if b.missing {
-			small = append(small, b)
-		}
-	}
-	slices.SortStableFunc(large, func(a, b *plannedBlob) int { return cmp.Compare(b.Size, a.Size) })
-	earlier := p.Since.HeldBlobs()
-	send := func(ctx context.Context, b *plannedBlob) error {
-		if err := p.sendBlob(ctx, b, earlier[b.Digest], count); err != nil {
+	missing := slices.DeleteFunc(slices.Clone(p.blobs), func(b *plannedBlob) bool { return !b.missing })
+	// An upload cannot be split, so the largest must not be the last to start.
+	slices.SortStableFunc(missing, func(a, b *plannedBlob) int { return cmp.Compare(b.Size, a.Size) })
+	earlier, turns := p.Since.HeldBlobs(), takeTurns(missing)
+	return each(ctx, p.repo, missing, func(ctx context.Context, b *plannedBlob) error {
+		defer turns[b].end()
+		if err := p.sendBlob(ctx, b, earlier[b.Digest], turns[b], count); err != nil {
 			return fmt.Errorf("sending the blob %s: %w", b.Digest, err)
 		}
 		return nil
-	}
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(p.repo.Concurrency() + 1)
-	group.Go(func() error { return each(ctx, p.repo, small, send) })
-	ended := make(chan struct{}, len(large))
-	for i, b := range large {
-		if i >= firstLanes {
-			select {
-			case <-ended:
-			case <-time.After(laneAfter):
-			}
-		}
-		group.Go(func() error {
-			defer func() { ended <- struct{}{} }()
-			return send(ctx, b)
-		})
-	}
-	return group.Wait()
+	})
 }
 
-func (p *Plan) sendBlob(ctx context.Context, b *plannedBlob, earlier *graph.Blob, count func(sent, mounted int64)) error {
+func (p *Plan) sendBlob(ctx context.Context, b *plannedBlob, earlier *graph.Blob, turn *turn, count func(sent, mounted int64)) error {
 	// A mount would only link to the same lost file.
 	for _, holder := range []*graph.Blob{b.Blob, earlier} {
 		if !b.isRepair && b.Data == nil && holder != nil && holder.Repository != nil && p.repo.Mount(ctx, b.Digest, holder.Repository) {
@@ -73,8 +40,12 @@ func (p *Plan) sendBlob(ctx context.Context, b *plannedBlob, earlier *graph.Blob
 		}
 	}
 	var highest atomic.Int64
-	err := p.repo.Upload(ctx, b.Descriptor, func() io.ReadCloser {
-		return &countedReader{ReadCloser: b.Open(ctx), highest: &highest, count: count}
+	err := p.repo.Upload(ctx, b.Descriptor, turn.await, func() io.ReadCloser {
+		return &countedReader{ReadCloser: b.Open(ctx), highest: &highest, count: func(sent int64) {
+			if count(sent, 0); highest.Load() == b.Size {
+				turn.end()
+			}
+		}}
 	})
 	if answer, ok := errors.AsType[*registry.StatusError](err); ok && answer.Code == "DIGEST_INVALID" {
 		return problem.WithNext(err, "the source's bytes do not match their digest: run vks-airlock verify --deep on the source")
@@ -95,14 +66,14 @@ type countedReader struct {
 	io.ReadCloser
 	read    int64
 	highest *atomic.Int64
-	count   func(sent, mounted int64)
+	count   func(sent int64)
 }
 
 func (r *countedReader) Read(p []byte) (int, error) {
 	n, err := r.ReadCloser.Read(p)
 	r.read += int64(n)
 	if before := r.highest.Load(); r.read > before && r.highest.CompareAndSwap(before, r.read) {
-		r.count(r.read-before, 0)
+		r.count(r.read - before)
 	}
 	return n, err
 }
