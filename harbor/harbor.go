@@ -18,11 +18,19 @@ type Push struct {
 	Bundle bool
 	// Tags maps every tag that the delivery needs, present or not, to the digest of its manifest.
 	Tags map[string]string
-	// MovedTags exist already, and must be pointed at another manifest.
+	// Referrers holds the digests of those manifests that name a subject.
+	Referrers []string
+	// MovedTags exist already, and must be written again.
 	MovedTags []string
 	// Content holds the size of each blob and manifest that the repository lacks, by digest.
 	Content map[string]int64
+	// Loose holds the size of each blob that the repository serves, although none of the delivery's manifests
+	// there refers to it. After an interrupted copy the quota counts it already; after a deletion it does not.
+	Loose map[string]int64
 }
+
+// Planner works out the pushes, which takes reading the destination.
+type Planner func() ([]Push, error)
 
 // Options shape Check. The zero value reports what cannot be read as unknown.
 type Options struct {
@@ -44,20 +52,33 @@ func Detect(ctx context.Context, client *bundle.Client, host string) (bool, erro
 	return greeting.Harbor, nil
 }
 
-// Check judges the project, given as HOST/PROJECT, for the pushes, or with none for a typical VKS release.
+// Check judges the project, given as HOST/PROJECT, for the planned pushes, or with none for a typical VKS release.
+// plan may be nil. It is called only once the login is known to work, since each of its requests would count as
+// a failed login, and never for a proxy cache, which would fetch and store all that is read.
 // If the login or the project fails, the checks that depend on it are left out.
-// An unreachable Harbor is a finding; the error is for bad input and cancellation.
-func Check(ctx context.Context, client *bundle.Client, project string, pushes []Push, options Options) ([]report.Finding, error) {
-	s, err := newSession(client, project, pushes, options)
+// An unreachable Harbor is a finding; the error is for bad input, cancellation and a plan that fails unexplained.
+func Check(ctx context.Context, client *bundle.Client, project string, plan Planner, options Options) ([]report.Finding, error) {
+	s, err := newSession(client, project, options)
 	if err != nil {
 		return nil, err
 	}
-	if s.logIn(ctx) && s.findProject(ctx) {
-		s.checkPermission()
-		s.checkWritable()
-		s.checkQuota(ctx)
-		s.checkTagRules(ctx)
-		s.checkPullPolicy()
+	if !s.logIn(ctx) || !s.findProject(ctx) {
+		return s.result(ctx)
 	}
+	s.checkPermission()
+	s.checkWritable()
+	if plan != nil {
+		if s.settings.value.ProxyCache {
+			return s.result(ctx)
+		}
+		if err := s.takePushes(plan); err != nil && s.explains(err) {
+			return s.result(ctx)
+		} else if err != nil {
+			return s.findings, err
+		}
+	}
+	s.checkQuota(ctx)
+	s.checkTagRules(ctx)
+	s.checkPullPolicy()
 	return s.result(ctx)
 }

@@ -33,6 +33,10 @@ func start(t *testing.T) (*harbortest.Harbor, *bundle.Client) {
 	return h, newClient(t, bundle.Access{CACertFiles: []string{h.CAFile}, Username: h.Admin.Username, Password: h.Admin.Password, LoginHosts: []string{h.Host}})
 }
 
+func planned(pushes ...harbor.Push) harbor.Planner {
+	return func() ([]harbor.Push, error) { return pushes, nil }
+}
+
 func finding(t *testing.T, findings []report.Finding, check string, want report.Status) report.Finding {
 	t.Helper()
 	for _, f := range findings {
@@ -69,19 +73,19 @@ func TestPushesOfOneProjectAreJudgedTogether(t *testing.T) {
 		{Repository: p.Ref + "/a", Tags: map[string]string{"1": "one", "sha256-one.sig": "signature"}, Content: map[string]int64{"shared": 60, "one": 20}},
 		{Repository: p.Ref + "/b", Tags: map[string]string{"2": "two"}, Content: map[string]int64{"shared": 60, "two": 20}},
 	}
-	findings, _ := harbor.Check(t.Context(), client, p.Ref, pushes, harbor.Options{})
+	findings, _ := harbor.Check(t.Context(), client, p.Ref, planned(pushes...), harbor.Options{})
 	finding(t, findings, "harbor-quota", report.Pass)
 	finding(t, findings, "harbor-retention", report.Warn)
 	finding(t, findings, "harbor-pull-policy", report.Warn)
 
 	pushes[1].Repository, pushes[1].Bundle, pushes[1].Content["two"] = p.Ref+"/a", true, 21
-	findings, _ = harbor.Check(t.Context(), client, p.Ref, pushes, harbor.Options{})
+	findings, _ = harbor.Check(t.Context(), client, p.Ref, planned(pushes...), harbor.Options{})
 	for _, check := range []string{"harbor-quota", "harbor-retention", "harbor-pull-policy"} {
 		finding(t, findings, check, report.Fail)
 	}
 
 	for _, elsewhere := range []string{p.Ref, p.Ref + "2/a"} {
-		if _, err := harbor.Check(t.Context(), client, p.Ref, []harbor.Push{{Repository: elsewhere}}, harbor.Options{}); !problem.IsInput(err) {
+		if _, err := harbor.Check(t.Context(), client, p.Ref, planned(harbor.Push{Repository: elsewhere}), harbor.Options{}); !problem.IsInput(err) {
 			t.Errorf("a push to %s: got %v, want bad input", elsewhere, err)
 		}
 	}

@@ -27,7 +27,7 @@ func Prepare(ctx context.Context, client *bundle.Client, project string, options
 	if options.Quota < 0 {
 		return nil, problem.Input("the quota %d is negative", options.Quota)
 	}
-	s, err := newSession(client, project, nil, Options{})
+	s, err := newSession(client, project, Options{})
 	if err != nil {
 		return nil, err
 	}

@@ -17,7 +17,7 @@ func (s *session) checkPullPolicy() {
 		return
 	}
 	status, unsigned := report.Fail, "A bundle's locations image is never signed, so imgpkg and the Supervisor could not pull the bundle."
-	unscanned := "That holds for the bundle and each of its images, so the Supervisor could not pull them."
+	unscanned := "That holds for the bundle and each of its images, so the Supervisor cannot pull them unless all pass a scan."
 	if len(s.pushes) > 0 && !slices.ContainsFunc(s.pushes, func(p Push) bool { return p.Bundle }) {
 		// A plain image can meet the policy; only verify can tell, once it is there.
 		status, unsigned = report.Warn, "Unless the image, and each image in its index, has one, it cannot be pulled."

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/vks-airlock/vks-airlock/bundle"
@@ -54,7 +55,7 @@ type session struct {
 var projectName = regexp.MustCompile(`^[a-z0-9]+([._-][a-z0-9]+)*$`)
 
 // newSession reads HOST/PROJECT, which a path inside the project may follow.
-func newSession(client *bundle.Client, target string, pushes []Push, options Options) (*session, error) {
+func newSession(client *bundle.Client, target string, options Options) (*session, error) {
 	if _, bare, found := strings.Cut(target, "://"); found && !strings.Contains(bare, "@") {
 		return nil, problem.Input("%q: give HOST/PROJECT without a scheme, as in %q", target, bare)
 	}
@@ -67,22 +68,32 @@ func newSession(client *bundle.Client, target string, pushes []Push, options Opt
 	if !projectName.MatchString(project) {
 		return nil, problem.Input("%q is not a Harbor project name: use lower-case letters and digits, with single dots, dashes or underscores between them", project)
 	}
-	s := &session{client: client, host: host, project: project, repository: repository, pushes: pushes, options: options}
-	for _, push := range pushes {
+	if path == "" {
+		repository += "/" + typicalPath
+	}
+	return &session{client: client, host: host, project: project, repository: repository, options: options}, nil
+}
+
+func (s *session) takePushes(plan Planner) (err error) {
+	if s.pushes, err = plan(); err != nil {
+		return err
+	}
+	for _, push := range s.pushes {
 		if !strings.HasPrefix(push.Repository+"/", s.object()+"/") {
-			return nil, problem.Input("%s is not in the project %s", push.Repository, s.object())
+			return problem.Input("%s is not in the project %s", push.Repository, s.object())
 		}
 		if s.path(push) == "" {
-			return nil, problem.Input("%s names a project, and Harbor needs a repository inside it: write it like %[1]s/vks", push.Repository)
+			return problem.Input("%s names a project, and Harbor needs a repository inside it: write it like %[1]s/vks", push.Repository)
 		}
 	}
-	switch {
-	case len(pushes) > 0:
-		s.repository = project + "/" + s.path(pushes[0])
-	case path == "":
-		s.repository += "/" + typicalPath
-	}
-	return s, nil
+	return nil
+}
+
+// explains reports whether a finding already says why a read was refused.
+func (s *session) explains(err error) bool {
+	return registry.IsDenied(err) && slices.ContainsFunc(s.findings, func(f report.Finding) bool {
+		return f.Check == checkPermission && f.Status == report.Fail
+	})
 }
 
 func (s *session) object() string { return s.host + "/" + s.project }

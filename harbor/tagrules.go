@@ -42,7 +42,7 @@ func (s *session) checkImmutable(locked reading[rules.Immutability]) {
 			if rule != nil {
 				s.add(report.Finding{
 					Check: checkImmutable, Status: report.Fail, Object: push.Repository + ":" + tag,
-					Message:  "The tag exists with other content and is immutable, so Harbor would refuse to replace it.",
+					Message:  "The tag exists with other or damaged content and is immutable, so Harbor would refuse to replace it.",
 					Evidence: []string{"rule: " + rule.String()},
 					Remedy:   "Disable the rule for this copy under " + what.where + ", or copy to another repository.",
 				})
@@ -88,7 +88,10 @@ func (s *session) checkRetention(ctx context.Context, locked reading[rules.Immut
 	for _, f := range findings {
 		f.Evidence = append(f.Evidence, schedule(policy.value))
 		if locked.err != nil {
-			f.Evidence = append(f.Evidence, "An immutable tag would keep its image, but those rules could not be read.")
+			f.Evidence = append(f.Evidence, "An immutable tag would keep its image, but those rules could not be read: that needs immutable-tag:list.")
+			if f.Status == report.Fail {
+				f.Status = report.Unknown
+			}
 		}
 		f.Check, f.Remedy = checkRetention, "Under "+what.where+", add a rule for these repositories: retain always, tags matching **."
 		s.add(f)
@@ -103,16 +106,13 @@ func (s *session) judgeRetention(policy rules.Retention, locked rules.Immutabili
 		return judgeTypicalRetention(policy, locked)
 	}
 	// Several bundles may share a repository, and then compete for the same places.
-	tags := map[string]map[string]string{}
+	byPath := map[string][]Push{}
 	for _, push := range s.pushes {
-		if tags[s.path(push)] == nil {
-			tags[s.path(push)] = map[string]string{}
-		}
-		maps.Copy(tags[s.path(push)], push.Tags)
+		byPath[s.path(push)] = append(byPath[s.path(push)], push)
 	}
 	var findings []report.Finding
-	for _, path := range slices.Sorted(maps.Keys(tags)) {
-		all := artifacts(tags[path])
+	for _, path := range slices.Sorted(maps.Keys(byPath)) {
+		all := s.artifacts(byPath[path])
 		outlook, err := policy.Foresee(path, all, locked)
 		if err != nil {
 			return nil, err
@@ -127,9 +127,9 @@ func (s *session) judgeRetention(policy rules.Retention, locked rules.Immutabili
 
 // judgeTypicalRetention knows no repository name, so a rule for only some repositories can be no more than a warning.
 func judgeTypicalRetention(policy rules.Retention, locked rules.Immutability) ([]report.Finding, error) {
-	typical := make([][]string, typicalImages)
+	typical := make([]rules.Artifact, typicalImages)
 	for i := range typical {
-		typical[i] = []string{fmt.Sprintf("sha256-%064x.imgpkg", i)}
+		typical[i].Tags = []string{fmt.Sprintf("sha256-%064x.imgpkg", i)}
 	}
 	narrow := func(scope rules.Scope) bool { return !scope.Everywhere() }
 	general := rules.Retention{Rules: slices.DeleteFunc(slices.Clone(policy.Rules), func(r rules.Retain) bool { return narrow(r.Scope) })}
@@ -175,15 +175,28 @@ func retentionFinding(outlook rules.Outlook, ofWhat string) (f report.Finding, h
 	return f, f.Status != ""
 }
 
-// artifacts groups tags by their manifest. It leaves out signatures, which stay as long as what they sign.
-func artifacts(tags map[string]string) [][]string {
-	byDigest := map[string][]string{}
-	for tag, digest := range tags {
-		byDigest[digest] = append(byDigest[digest], tag)
+// artifacts groups tags by their manifest. It leaves out accessories, which stay as long as their subject:
+// signatures, and from Harbor 2.8 on every referrer.
+func (s *session) artifacts(pushes []Push) []rules.Artifact {
+	byDigest := map[string]rules.Artifact{}
+	var accessories []string
+	for _, push := range pushes {
+		for tag, digest := range push.Tags {
+			// Harbor has counted the planner's reading of a manifest as a pull.
+			_, lacking := push.Content[digest]
+			byDigest[digest] = rules.Artifact{Tags: append(byDigest[digest].Tags, tag), Pulled: !lacking}
+			if strings.HasPrefix(tag, "sha256-") && strings.HasSuffix(tag, ".sig") {
+				accessories = append(accessories, digest)
+			}
+		}
+		if !s.system.value.Version.Before(2, 8) {
+			accessories = append(accessories, push.Referrers...)
+		}
 	}
-	return slices.DeleteFunc(slices.Collect(maps.Values(byDigest)), func(tags []string) bool {
-		return slices.ContainsFunc(tags, func(tag string) bool { return strings.HasPrefix(tag, "sha256-") && strings.HasSuffix(tag, ".sig") })
-	})
+	for _, digest := range accessories {
+		delete(byDigest, digest)
+	}
+	return slices.Collect(maps.Values(byDigest))
 }
 
 func describe(retain []rules.Retain) []string {

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"github.com/vks-airlock/vks-airlock/bundle"
+	"github.com/vks-airlock/vks-airlock/harbor"
 	"github.com/vks-airlock/vks-airlock/internal/graph"
 	"github.com/vks-airlock/vks-airlock/internal/problem"
 	"github.com/vks-airlock/vks-airlock/internal/registry"
@@ -54,6 +55,8 @@ type Options struct {
 	RepoBasedTags bool
 	// VerifyDestination reads a repository back whole, also where it was empty before.
 	VerifyDestination bool
+	// Earlier is what dry runs before this one would have written to the same Harbor project, whose quota they share.
+	Earlier []harbor.Push
 
 	// Progress is told how far the current stage is, in bytes. It is called concurrently.
 	Progress func(stage string, done, total int64)
@@ -63,6 +66,8 @@ type Options struct {
 type Result struct {
 	Findings []report.Finding
 	Summary  report.Bundle
+	// Needs is what a repository lacked before the copy. It is zero if none was read.
+	Needs harbor.Push
 }
 
 // Copy copies source to a destination. The error is nil only if the copy is finished; the result is never nil.

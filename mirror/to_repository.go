@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/vks-airlock/vks-airlock/bundle"
 	"github.com/vks-airlock/vks-airlock/harbor"
@@ -17,7 +18,6 @@ import (
 )
 
 // Needs returns what copying source to a repository would write, for harbor.Check. It only reads.
-// A repository that refuses the login counts as empty, since harbor.Check explains that refusal.
 func Needs(ctx context.Context, client *bundle.Client, source *bundle.Graph, repository string) (harbor.Push, error) {
 	name, err := registry.ParseRepository(repository)
 	if err != nil {
@@ -25,7 +25,7 @@ func Needs(ctx context.Context, client *bundle.Client, source *bundle.Graph, rep
 	}
 	g := graph.Of(source)
 	plan, err := push.Survey(ctx, g, (*registry.Client)(client).Pull(name), push.Options{SignaturesOnly: g.SignaturesOnly()})
-	if err != nil && !registry.IsDenied(err) && !registry.IsLoginRefused(err) {
+	if err != nil {
 		return harbor.Push{}, problem.WithNext(fmt.Errorf("reading %s: %w", repository, err), registry.Advice(err))
 	}
 	return describe(g, plan), ctx.Err()
@@ -34,7 +34,7 @@ func Needs(ctx context.Context, client *bundle.Client, source *bundle.Graph, rep
 func describe(g *graph.Graph, plan *push.Plan) harbor.Push {
 	return harbor.Push{
 		Repository: plan.Repository(), Bundle: slices.ContainsFunc(g.Roots, func(a *graph.Artifact) bool { return a.IsBundle }),
-		Tags: plan.Tags(), MovedTags: plan.MovedTags(), Content: plan.Content(),
+		Tags: plan.Tags(), Referrers: plan.Referrers(), MovedTags: plan.MovedTags(), Content: plan.Content(), Loose: plan.Loose(),
 	}
 }
 
@@ -48,16 +48,23 @@ func (c *copier) toRepository(ctx context.Context, repository string) error {
 		return fmt.Errorf("reaching %s: %w", name.RegistryStr(), err)
 	}
 	c.noteForeignLayers(repository)
-	plan, surveyErr := push.Survey(ctx, c.source, wire.Push(name), push.Options{
-		SignaturesOnly: c.SignaturesOnly, Since: graph.Of(c.Since), NonDistributable: c.NonDistributable,
-		Overwrite: c.Overwrite, RepoBasedTags: c.RepoBasedTags,
+	survey := sync.OnceValues(func() (*push.Plan, error) {
+		plan, err := push.Survey(ctx, c.source, wire.Push(name), push.Options{
+			SignaturesOnly: c.SignaturesOnly, Since: graph.Of(c.Since), NonDistributable: c.NonDistributable,
+			Overwrite: c.Overwrite, RepoBasedTags: c.RepoBasedTags,
+		})
+		if err != nil {
+			return nil, fmt.Errorf("reading %s: %w", repository, err)
+		}
+		c.Needs = describe(c.source, plan)
+		return plan, nil
 	})
-	// Harbor's findings explain a refused survey better than its error does.
-	if err := c.judgeHarbor(ctx, name.RegistryStr(), plan); err != nil {
+	if err := c.judgeHarbor(ctx, name.RegistryStr(), name.Name(), survey); err != nil {
 		return err
 	}
-	if surveyErr != nil {
-		return fmt.Errorf("reading %s: %w", repository, surveyErr)
+	plan, err := survey()
+	if err != nil {
+		return err
 	}
 	if obstacles := plan.Obstacles(); len(obstacles) > 0 {
 		c.replace(obstacles...)
@@ -80,30 +87,38 @@ func (c *copier) toRepository(ctx context.Context, repository string) error {
 	return c.confirm(ctx, plan, reference)
 }
 
-func (c *copier) judgeHarbor(ctx context.Context, host string, plan *push.Plan) error {
+func (c *copier) judgeHarbor(ctx context.Context, host, repository string, survey func() (*push.Plan, error)) error {
 	isHarbor, err := harbor.Detect(ctx, c.client, host)
 	if err != nil && ctx.Err() == nil {
 		c.Findings = append(c.Findings, report.Finding{
-			Check: "harbor-project", Status: report.Warn, Object: plan.Repository(), Evidence: []string{err.Error()},
+			Check: "harbor-project", Status: report.Warn, Object: repository, Evidence: []string{err.Error()},
 			Message: "Whether this registry is a Harbor could not be found out, so no Harbor setting was checked.",
-			Remedy:  "If it is one: " + safetext.Command("vks-airlock", "harbor", "check", plan.Repository()),
+			Remedy:  "If it is one: " + safetext.Command("vks-airlock", "harbor", "check", repository),
 		})
 	}
 	if isHarbor {
-		findings, err := harbor.Check(ctx, c.client, plan.Repository(), []harbor.Push{describe(c.source, plan)}, harbor.Options{UnreadableWarns: true})
-		if err != nil {
+		findings, err := harbor.Check(ctx, c.client, repository, func() ([]harbor.Push, error) {
+			_, err := survey()
+			pushes := []harbor.Push{c.Needs}
+			for _, earlier := range c.Earlier {
+				// Their tags have been judged; only their bytes still count.
+				pushes = append(pushes, harbor.Push{Repository: earlier.Repository, Content: earlier.Content, Loose: earlier.Loose})
+			}
+			return pushes, err
+		}, harbor.Options{UnreadableWarns: true})
+		if c.Findings = append(c.Findings, findings...); err != nil {
 			return err
 		}
-		c.Findings = append(c.Findings, findings...)
 	}
 	if c.isBlocked() {
-		return fmt.Errorf("%w: %s is not ready for it", errRefused, plan.Repository())
+		return fmt.Errorf("%w: %s is not ready for it", errRefused, repository)
 	}
 	return ctx.Err()
 }
 
 // confirm reads the destination back. Into an empty repository the registry has just accepted every piece
-// by its digest, so only the root and its signature are read; a repair is followed by the whole of verify.
+// by its digest, and the push has read back the large and the vital blobs, so only the top manifests are read.
+// A repair is followed by the whole of verify.
 func (c *copier) confirm(ctx context.Context, plan *push.Plan, reference registry.Reference) error {
 	if !c.VerifyDestination && plan.IsConfirmed(ctx) {
 		c.replace(report.Finding{

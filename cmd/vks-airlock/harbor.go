@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -52,27 +51,18 @@ A setting that the login may not read is unknown, and the finding names the perm
 		if err != nil {
 			return nil, err
 		}
-		findings, err := a.checkHarbor(ctx, client, args[0], *sources)
+		resolved, err := a.resolveSources(*sources)
+		if err != nil {
+			return nil, err
+		}
+		defer closeSources(resolved...)
+		var plan harbor.Planner
+		if len(resolved) > 0 {
+			plan = func() ([]harbor.Push, error) { return plannedPushes(ctx, client, resolved, args[0]) }
+		}
+		findings, err := harbor.Check(ctx, client, args[0], plan, harbor.Options{})
 		return &report.Report{Findings: findings}, err
 	})
-}
-
-// checkHarbor plans the copy only once the login is known to work. Planning asks for several tokens,
-// and each would count as a failed login.
-func (a *app) checkHarbor(ctx context.Context, client *bundle.Client, project string, sources []string) ([]report.Finding, error) {
-	if _, err := a.resolveSources(sources); err != nil {
-		return nil, err
-	}
-	findings, err := harbor.Check(ctx, client, project, nil, harbor.Options{})
-	loggedIn := slices.ContainsFunc(findings, func(f report.Finding) bool { return f.Check == "harbor-project" })
-	if !loggedIn || len(sources) == 0 {
-		return findings, err
-	}
-	pushes, err := a.plannedPushes(ctx, client, sources, project)
-	if err != nil {
-		return nil, err
-	}
-	return harbor.Check(ctx, client, project, pushes, harbor.Options{})
 }
 
 func (a *app) harborPrepareCommand() *cobra.Command {

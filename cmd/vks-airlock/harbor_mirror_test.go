@@ -95,8 +95,14 @@ func TestHarborFailStopsBeforeTheFirstByte(t *testing.T) {
 			if c.spoil != nil {
 				c.spoil(p, &as)
 			}
-			s.check(as, p, "--for", release.archive).isNoGo().has(c.check, report.Fail)
-			s.mirror(as, release, p).isNoGo().has(c.check, report.Fail).wroteNothing()
+			for _, r := range []harborRun{s.check(as, p, "--for", release.archive), s.mirror(as, release, p)} {
+				r.isNoGo().has(c.check, report.Fail).wroteNothing()
+				// A wrong login counts towards a lockout each time, and a proxy cache stores what is read.
+				reads := r.sent(func(q harbortest.Request) bool { return strings.HasPrefix(q.URL.Path, "/v2/"+p.Name) })
+				if (c.check == "harbor-login" || c.settings.ProxyCache) && len(reads) > 0 {
+					t.Errorf("the repository was read: %v", reads)
+				}
+			}
 		})
 	}
 }
@@ -114,39 +120,6 @@ func TestHarborReadOnlyModeStopsTheCopy(t *testing.T) {
 	s.mirror(robot, release, p).gives(0, harborUnread...)
 }
 
-// The check's sum is held to what Harbor itself charges, to the byte.
-func TestHarborQuotaIsComparedWithWhatIsReallyAdded(t *testing.T) {
-	t.Parallel()
-	s, release := newHarborSite(t), newHarborRelease(t)
-	measured := s.NewProject(harbortest.Settings{})
-	s.mirror(s.Admin, release, measured).gives(0)
-	size := measured.State().Used
-
-	short := s.NewProject(harbortest.Settings{Quota: size - 1})
-	s.check(s.Admin, short, "--for", release.archive).gives(1, "harbor-quota=fail").
-		has("harbor-quota", report.Fail, fmt.Sprintf("to %d bytes", size), "Project Quotas")
-	// A plain robot cannot see it coming, but must not leave a version that looks whole.
-	s.mirror(short.NewRobot(harbortest.PushPull...).Login, release, short).isNoGo().says("exceed the configured upper limit")
-	if got := s.registry(http.MethodGet, short, "manifests/"+harborVersion, nil); got.Status != http.StatusNotFound {
-		t.Errorf("the version tag of a copy that stopped answers %d", got.Status)
-	}
-
-	exact := s.NewProject(harbortest.Settings{Quota: size})
-	robot := exact.NewRobot(harborReadAll...).Login
-	s.mirror(robot, release, exact).gives(0)
-	s.check(robot, exact).gives(1, "harbor-quota=fail").has("harbor-quota", report.Fail, "used up")
-	s.check(robot, exact, "--for", release.archive).gives(0)
-
-	// A second repository of the project is charged nothing.
-	again := append([]string{"mirror", release.archive, "--to-repo", exact.Ref + "/again"}, release.trust...)
-	blind := exact.NewRobot(slices.DeleteFunc(slices.Clone(harborReadAll), func(p string) bool { return p == "repository:list" })...)
-	s.run(blind.Login, again...).gives(1, "harbor-quota=fail").has("harbor-quota", report.Fail, "repository:list")
-	s.run(robot, again...).gives(0)
-	if used := exact.State().Used; used != size {
-		t.Errorf("Harbor charged %d bytes, want %d", used, size)
-	}
-}
-
 func TestHarborCheckTakesAServiceYAML(t *testing.T) {
 	t.Parallel()
 	s, release := newHarborSite(t), newHarborRelease(t)
@@ -155,28 +128,6 @@ func TestHarborCheckTakesAServiceYAML(t *testing.T) {
 	s.check(s.Admin, p, "--for", service, "--registry-ca-cert-path", testbed.CAFile(t)).gives(1, "harbor-quota=fail")
 	// A source that cannot be read must not count as an empty one.
 	s.check(s.Admin, p, "--for", service).gives(3).says("--registry-ca-cert-path FILE")
-}
-
-func TestHarborRetentionIsJudgedForTheRepository(t *testing.T) {
-	t.Parallel()
-	s, release := newHarborSite(t), newHarborRelease(t)
-	type rule = harbortest.Rule
-	judge := func(want report.Status, immutable []rule, retain ...rule) {
-		t.Helper()
-		p := s.NewProject(harbortest.Settings{})
-		p.Retain(retain...)
-		for _, r := range immutable {
-			p.MakeImmutable(r)
-		}
-		s.check(s.Admin, p, "--for", release.archive).has("harbor-retention", want)
-	}
-	latest := rule{Retain: "latestPushedK", Amount: 1}
-	judge(report.Pass, nil, rule{Retain: "latestPushedK", Amount: 1, Repositories: "!" + harborPath})
-	judge(report.Pass, nil, latest, rule{Retain: "always", Repositories: harborPath, Tags: "*.imgpkg"})
-	judge(report.Pass, []rule{{}}, latest)
-	judge(report.Fail, []rule{{Tags: "3.*"}}, latest)
-	judge(report.Fail, nil, rule{Retain: "nDaysSinceLastPull", Amount: 90})
-	judge(report.Warn, nil, rule{Retain: "nDaysSinceLastPush", Amount: 90})
 }
 
 // The article's case: imgpkg copied the release without its signatures, and every tag is immutable.
@@ -216,6 +167,48 @@ func TestHarborImmutableTagThatMustMoveStopsTheCopy(t *testing.T) {
 		has("harbor-immutable", report.Fail, tag, "tags matching *.sig", "Policy > Tag Immutability")
 	s.mirror(s.Admin, release, p).gives(1, "harbor-immutable=fail").wroteNothing()
 	s.mirror(p.NewRobot(harbortest.PushPull...).Login, release, p).isNoGo().says("immutable")
+}
+
+func TestHarborImmutableTagThatCannotBeReadIsNoPass(t *testing.T) {
+	t.Parallel()
+	s, release := newHarborSite(t), newHarborRelease(t)
+	p := s.NewProject(harbortest.Settings{})
+	s.mirror(s.Admin, release, p).gives(0)
+	p.MakeImmutable(harbortest.Rule{})
+	answer := func(tag string, status int) {
+		s.Intercept(func(w http.ResponseWriter, r *http.Request) bool {
+			hit := path.Base(r.URL.Path) == tag
+			if hit {
+				w.WriteHeader(status)
+			}
+			return hit
+		})
+	}
+	answer(harborVersion, http.StatusForbidden)
+	s.check(s.Admin, p, "--for", release.archive).gives(3).says("finding out what " + harborVersion + " names")
+	// A manifest that the storage has lost would be written again.
+	answer(sample.TagOf("@"+release.signedImage, ".imgpkg"), http.StatusNotFound)
+	s.check(s.Admin, p, "--for", release.archive).gives(1, "harbor-immutable=fail")
+}
+
+// Only HEAD tells garbage collection to spare a layer, and only HEAD says that it is too late for that.
+func TestHarborLayerThatIsBeingCollectedIsSentAgain(t *testing.T) {
+	t.Parallel()
+	s, release := newHarborSite(t), newHarborRelease(t)
+	p := s.NewProject(harbortest.Settings{})
+	s.mirror(s.Admin, release, p).gives(0)
+	layer := s.firstLayer(p, release.signedImage)
+	s.registry(http.MethodDelete, p, "manifests/"+release.signedImage, nil)
+	s.Intercept(func(w http.ResponseWriter, r *http.Request) bool {
+		doomed := r.Method == http.MethodHead && path.Base(r.URL.Path) == layer
+		if doomed {
+			w.WriteHeader(http.StatusNotFound)
+		}
+		return doomed
+	})
+	if sent := s.mirror(s.Admin, release, p).gives(0).sent(closesUpload); len(sent) != 1 || sent[0].URL.Query().Get("digest") != layer {
+		t.Errorf("want only the doomed layer sent again, got %v", sent)
+	}
 }
 
 func TestHarborTokenExpiresDuringAnUpload(t *testing.T) {

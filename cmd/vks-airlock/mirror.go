@@ -250,6 +250,9 @@ func (m *mirrorRun) deliver(ctx context.Context, client *bundle.Client, d *deliv
 	}
 	d.result, err = mirror.Copy(ctx, client, d.opened, d.to, options)
 	r.Findings = append(r.Findings, d.result.Findings...)
+	if err == nil && options.DryRun && m.target.flag == toProject {
+		m.options.Earlier = append(m.options.Earlier, d.result.Needs)
+	}
 	if d.result.Summary.Artifacts > 0 {
 		r.Bundles = append(r.Bundles, d.result.Summary)
 	}

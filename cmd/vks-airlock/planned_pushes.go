@@ -12,13 +12,8 @@ import (
 	"github.com/vks-airlock/vks-airlock/mirror"
 )
 
-// plannedPushes returns what mirror --to-project would write for the sources in args. It only reads.
-func (a *app) plannedPushes(ctx context.Context, client *bundle.Client, args []string, project string) ([]harbor.Push, error) {
-	sources, err := a.resolveSources(args)
-	if err != nil {
-		return nil, err
-	}
-	defer closeSources(sources...)
+// plannedPushes returns what mirror --to-project would write for the sources. It only reads.
+func plannedPushes(ctx context.Context, client *bundle.Client, sources []*source, project string) ([]harbor.Push, error) {
 	var pushes []harbor.Push
 	for _, s := range sources {
 		if err := s.open(ctx, client, bundle.Options{FollowOrigins: true}); err != nil {

@@ -172,12 +172,18 @@ func (b *blobReader) Close() error {
 // ProbeBlob reads a blob's first byte. HEAD proves nothing: Harbor answers it from a cache, also for a lost blob.
 func (r *Repository) ProbeBlob(ctx context.Context, blob oci.Descriptor) error {
 	if blob.Size == 0 {
-		_, _, err := r.call(ctx, request{method: http.MethodHead, path: "blobs/" + blob.Digest, want: []int{http.StatusOK}}, 0)
-		return err
+		return r.ClaimBlob(ctx, blob.Digest)
 	}
 	blob.URLs = nil
 	reader := r.ReadBlob(ctx, blob, Span{Length: 1})
 	defer reader.Close()
 	_, err := io.ReadFull(reader, make([]byte, 1))
+	return err
+}
+
+// ClaimBlob asks for a blob with HEAD. Harbor's garbage collection spares a blob that it has marked only
+// if someone does so, and answers 404 for one that it is deleting, which a GET would still get.
+func (r *Repository) ClaimBlob(ctx context.Context, digest string) error {
+	_, _, err := r.call(ctx, request{method: http.MethodHead, path: "blobs/" + digest, want: []int{http.StatusOK}}, 0)
 	return err
 }

@@ -94,7 +94,8 @@ func (c *Client) Quota(ctx context.Context, name string) (Quota, error) {
 	return Quota{}, ErrHidden
 }
 
-// Repositories returns the project's repositories, each as PROJECT/PATH.
+// Repositories returns the project's repositories, each as PROJECT/PATH. It leaves out the emptied ones,
+// which still serve layers that the quota no longer counts.
 func (c *Client) Repositories(ctx context.Context, name string) ([]string, error) {
 	found, err := allPages(func(page, size *int64) ([]*models.Repository, string, error) {
 		answer, err := repository.New(c.runtime, nil, nil).ListRepositories(ctx,
@@ -104,9 +105,11 @@ func (c *Client) Repositories(ctx context.Context, name string) ([]string, error
 		}
 		return answer.Payload, answer.Link, nil
 	})
-	names := make([]string, len(found))
-	for i, r := range found {
-		names[i] = r.Name
+	var names []string
+	for _, r := range found {
+		if r.ArtifactCount > 0 {
+			names = append(names, r.Name)
+		}
 	}
 	return names, err
 }

@@ -57,9 +57,15 @@ type Outlook struct {
 	Doomed, Expiring int
 }
 
-// Foresee applies the policy to artifacts that were just pushed, each given by its tags.
+// Artifact is a manifest that was just pushed, or was there and has just been pulled.
+type Artifact struct {
+	Tags   []string
+	Pulled bool
+}
+
+// Foresee applies the policy to a repository's artifacts.
 // Harbor cannot delete an artifact that has an immutable tag.
-func (p Retention) Foresee(repository string, artifacts [][]string, locked Immutability) (Outlook, error) {
+func (p Retention) Foresee(repository string, artifacts []Artifact, locked Immutability) (Outlook, error) {
 	var outlook Outlook
 	for _, rule := range p.Rules {
 		applies, err := allPick(rule.Repositories, repository)
@@ -75,8 +81,8 @@ func (p Retention) Foresee(repository string, artifacts [][]string, locked Immut
 	}
 	picked := make([]int, len(outlook.Rules)) // how many artifacts at risk each rule selects
 	atRisk, unpicked := 0, 0
-	for _, tags := range artifacts {
-		picking, safe, err := outlook.weigh(repository, tags, locked)
+	for _, artifact := range artifacts {
+		picking, safe, err := outlook.weigh(repository, artifact, locked)
 		if err != nil {
 			return Outlook{}, err
 		}
@@ -105,17 +111,17 @@ func (p Retention) Foresee(repository string, artifacts [][]string, locked Immut
 }
 
 // weigh returns the rules that keep an artifact for a time, or that something keeps it for good.
-func (o Outlook) weigh(repository string, tags []string, locked Immutability) (picking []int, safe bool, err error) {
-	if lock, err := locked.Locking(repository, tags...); lock != nil || err != nil {
+func (o Outlook) weigh(repository string, a Artifact, locked Immutability) (picking []int, safe bool, err error) {
+	if lock, err := locked.Locking(repository, a.Tags...); lock != nil || err != nil {
 		return nil, true, err
 	}
 	for i, rule := range o.Rules {
 		// Harbor drops a rule that has no tag selector.
-		picked, err := allPick(rule.Tags, tags...)
+		picked, err := allPick(rule.Tags, a.Tags...)
 		switch _, known := limited[rule.Template]; {
 		case err != nil:
 			return nil, false, err
-		case !picked || len(rule.Tags) == 0 || rule.Template == recentlyPulled:
+		case !picked || len(rule.Tags) == 0 || rule.Template == recentlyPulled && !a.Pulled:
 		case rule.Template == always:
 			return nil, true, nil
 		case !known:

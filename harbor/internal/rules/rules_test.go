@@ -40,9 +40,9 @@ func TestLocking(t *testing.T) {
 }
 
 func TestForesee(t *testing.T) {
-	release := [][]string{{"3.6.3", "sha256-0.imgpkg"}}
+	release := []Artifact{{Tags: []string{"3.6.3", "sha256-0.imgpkg"}}}
 	for i := 1; i < 6; i++ {
-		release = append(release, []string{fmt.Sprintf("sha256-%d.imgpkg", i)})
+		release = append(release, Artifact{Tags: []string{fmt.Sprintf("sha256-%d.imgpkg", i)}})
 	}
 	all := scope("**", "**")
 	for name, c := range map[string]struct {
@@ -80,7 +80,7 @@ func TestWhatIsNotUnderstoodIsAnError(t *testing.T) {
 		"kind":       {Scope{Tags: []Selector{{"label", "withLabels", "keep"}}}, always, 0},
 		"decoration": {Scope{Repositories: []Selector{{"doublestar", "nsMatches", "**"}}}, always, 0},
 	} {
-		if got, err := (Retention{Rules: []Retain{rule}}).Foresee("vks", [][]string{{"3.6.3"}}, nil); err == nil {
+		if got, err := (Retention{Rules: []Retain{rule}}).Foresee("vks", []Artifact{{Tags: []string{"3.6.3"}}}, nil); err == nil {
 			t.Errorf("%s: got %+v, want an error", name, got)
 		}
 	}

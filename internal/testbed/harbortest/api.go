@@ -248,7 +248,7 @@ func (s *standIn) getRetention(c call) *refusal {
 func listRepositories(c call) *refusal {
 	var found []object
 	for _, name := range slices.Sorted(maps.Keys(c.project.repositories)) {
-		found = append(found, object{"name": name})
+		found = append(found, object{"name": name, "artifact_count": len(c.project.repositories[name].listed())})
 	}
 	return sendPage(c, found)
 }

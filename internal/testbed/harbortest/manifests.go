@@ -106,6 +106,14 @@ func (s *standIn) putManifest(q request) *refusal {
 			link = accessory{}
 		}
 	}
+	blobs := append([]descriptor{m.Config}, m.Layers...)
+	for _, blob := range blobs {
+		// Only a blob that outlived its artifact is not charged yet.
+		if _, denied := q.project.reserve(blob.Digest, min(int64(blob.Size), s.blobSizes[blob.Digest])); denied != nil {
+			return denied
+		}
+		q.project.charged[blob.Digest] = s.blobSizes[blob.Digest] > 0
+	}
 	reserved, denied := q.project.reserve(digest, int64(len(body)))
 	if denied != nil {
 		return denied
@@ -120,6 +128,7 @@ func (s *standIn) putManifest(q request) *refusal {
 		stored := &artifact{
 			MediaType: q.Header.Get("Content-Type"), Digest: digest, Size: len(body),
 			Annotations: m.Annotations, ArtifactType: cmp.Or(m.ArtifactType, m.Config.MediaType),
+			content: append(blobs, descriptor{Digest: digest, Size: len(body)}),
 		}
 		for _, child := range m.Manifests {
 			stored.children = append(stored.children, child.Digest)

@@ -36,6 +36,8 @@ type artifact struct {
 	Annotations  map[string]string `json:"annotations,omitempty"`
 	ArtifactType string            `json:"artifactType,omitempty"`
 	children     []string
+	// content is the manifest itself and its blobs.
+	content []descriptor
 }
 
 type accessory struct {
@@ -126,6 +128,24 @@ func (p *project) settle(digest string, reserved int64, stored bool) {
 	}
 }
 
+// discharge takes what no artifact needs any more off the quota. The blobs are served until garbage collection.
+func (p *project) discharge(freed []descriptor) {
+	needed := map[string]bool{}
+	for _, r := range p.repositories {
+		for _, a := range r.artifacts {
+			for _, d := range a.content {
+				needed[d.Digest] = true
+			}
+		}
+	}
+	for _, d := range freed {
+		if p.charged[d.Digest] && !needed[d.Digest] {
+			delete(p.charged, d.Digest)
+			p.used -= int64(d.Size)
+		}
+	}
+}
+
 func kibibytes(n int64) string {
 	if n < 1024 {
 		return fmt.Sprintf("%d B", n)
@@ -205,7 +225,14 @@ func (p *project) remove(name, digest string) *refusal {
 	for _, tag := range tags {
 		delete(r.tags, tag)
 	}
+	var freed []descriptor
+	for _, d := range doomed {
+		if a := r.find(d); a != nil {
+			freed = append(freed, a.content...)
+		}
+	}
 	r.artifacts = slices.DeleteFunc(r.artifacts, func(a *artifact) bool { return slices.Contains(doomed, a.Digest) })
+	p.discharge(freed)
 	r.accessories = slices.DeleteFunc(r.accessories, func(a accessory) bool { return slices.Contains(doomed, a.Digest) })
 	return nil
 }

@@ -64,6 +64,8 @@ type plannedBlob struct {
 	isRepair bool
 	// isVital is set for the blobs of the root and of what is attached to it.
 	isVital bool
+	// isLoose is set for a blob that is there, although none of the manifests that need it is.
+	isLoose bool
 }
 
 // Plan is what a push must write.
@@ -137,10 +139,8 @@ func (p *Plan) nameArtifacts() {
 	for _, a := range p.source.Artifacts {
 		switch {
 		case a.Manifest == nil || p.SignaturesOnly && !a.Attached:
-		case a.Listed && p.RepoBasedTags:
-			p.add(&slot{reference: carvel.RepoBasedTag(a.Name()), artifact: a, stage: p.stages[a]})
 		case a.Listed || referrers[a]:
-			p.add(&slot{reference: oci.Tag(a.Digest, oci.Keep), artifact: a, stage: p.stages[a]})
+			p.add(&slot{reference: p.keepTag(a), artifact: a, stage: p.stages[a]})
 		case !tagged[a]:
 			p.add(&slot{reference: a.Digest, artifact: a, stage: p.stages[a]})
 		}
@@ -151,66 +151,14 @@ func (p *Plan) nameArtifacts() {
 	slices.SortStableFunc(p.slots, func(a, b *slot) int { return cmp.Compare(a.stage, b.stage) })
 }
 
+func (p *Plan) keepTag(a *graph.Artifact) string {
+	if a.Listed && p.RepoBasedTags {
+		return carvel.RepoBasedTag(a.Name())
+	}
+	return oci.Tag(a.Digest, oci.Keep)
+}
+
 func locationsImage(bundle *graph.Artifact) *graph.Artifact {
 	m, config, layer := carvel.LocationsImage(bundle.Locations())
 	return graph.Assemble(m, config, []*graph.Blob{{Descriptor: m.Layers[0], Data: layer}})
-}
-
-// Repository returns HOST/PATH.
-func (p *Plan) Repository() string { return p.repo.Name() }
-
-// Tags maps every tag that the delivery needs to its digest.
-func (p *Plan) Tags() map[string]string {
-	tags := map[string]string{}
-	for _, s := range p.slots {
-		if !oci.IsDigest(s.reference) {
-			tags[s.reference] = s.artifact.Digest
-		}
-	}
-	return tags
-}
-
-// MovedTags returns the tags that exist and must name another manifest.
-func (p *Plan) MovedTags() []string {
-	var moved []string
-	for _, s := range p.slots {
-		if !s.satisfied && s.existing != "" {
-			moved = append(moved, s.reference)
-		}
-	}
-	return moved
-}
-
-// Content returns the size of each blob and manifest that the repository lacks.
-func (p *Plan) Content() map[string]int64 {
-	sizes := map[string]int64{}
-	for _, b := range p.blobs {
-		if b.missing {
-			sizes[b.Digest] = b.Size
-		}
-	}
-	for _, s := range p.slots {
-		if !s.satisfied {
-			sizes[s.artifact.Digest] = int64(len(s.artifact.Raw))
-		}
-	}
-	return sizes
-}
-
-// Bytes returns how much the push sends, and how much is in place already.
-func (p *Plan) Bytes() (toSend, inPlace int64) {
-	count := func(size int64, needed bool) {
-		if needed {
-			toSend += size
-		} else {
-			inPlace += size
-		}
-	}
-	for _, b := range p.blobs {
-		count(b.Size, b.missing)
-	}
-	for _, s := range p.slots {
-		count(int64(len(s.artifact.Raw)), !s.satisfied)
-	}
-	return toSend, inPlace
 }

@@ -19,15 +19,13 @@ import (
 const worthProbing = 1 << 20
 
 // Survey compares source with what repo holds. It only reads.
-// With an error it still returns a plan, in which what could not be seen counts as missing.
 func Survey(ctx context.Context, source *graph.Graph, repo *registry.Repository, options Options) (*Plan, error) {
 	p := newPlan(source, repo, options)
-	err := p.surveyManifests(ctx)
-	p.listBlobs()
-	if err == nil {
-		err = p.surveyBlobs(ctx)
+	if err := p.surveyManifests(ctx); err != nil {
+		return nil, err
 	}
-	return p, err
+	p.listBlobs()
+	return p, p.surveyBlobs(ctx)
 }
 
 // each runs do for every item, as many at once as the registry is allowed.
@@ -174,6 +172,12 @@ func (p *Plan) surveyBlobs(ctx context.Context) error {
 			return nil
 		}
 		err := p.readBack(ctx, b, b.Data != nil)
+		if err == nil && !b.isRepair {
+			if claim := p.repo.ClaimBlob(ctx, b.Digest); registry.IsAbsent(claim) {
+				err = claim
+			}
+			b.isLoose = err == nil
+		}
 		b.missing, b.isRepair = err != nil, err != nil && b.isRepair || oci.IsDamaged(err)
 		if graph.IsFault(err) || registry.IsEvasive(err) {
 			return nil

@@ -1,0 +1,97 @@
+package push
+
+import "github.com/vks-airlock/vks-airlock/internal/oci"
+
+// Repository returns HOST/PATH.
+func (p *Plan) Repository() string { return p.repo.Name() }
+
+// Tags maps every tag that the delivery needs to its digest. Signatures alone need their subjects' tags too.
+func (p *Plan) Tags() map[string]string {
+	tags := map[string]string{}
+	for _, s := range p.slots {
+		if !oci.IsDigest(s.reference) {
+			tags[s.reference] = s.artifact.Digest
+		}
+	}
+	if !p.SignaturesOnly {
+		return tags
+	}
+	for _, a := range p.source.Artifacts {
+		if !a.Attached && (a.Listed || a.Omitted) {
+			tags[p.keepTag(a)] = a.Digest
+		}
+	}
+	if root := p.source.Root(); root != nil && p.source.Tag != "" {
+		tags[p.source.Tag] = root.Digest
+	}
+	return tags
+}
+
+// Referrers returns the digests of what is attached through a subject field.
+func (p *Plan) Referrers() []string {
+	var digests []string
+	for _, a := range p.source.Artifacts {
+		for _, attached := range a.Attachments {
+			if attached.Tag == "" {
+				digests = append(digests, attached.Artifact.Digest)
+			}
+		}
+	}
+	return digests
+}
+
+// MovedTags returns the tags that exist and must be written again.
+func (p *Plan) MovedTags() []string {
+	var moved []string
+	for _, s := range p.slots {
+		if !s.satisfied && !oci.IsDigest(s.reference) && (s.existing != "" || s.isThere || p.listed[s.reference]) {
+			moved = append(moved, s.reference)
+		}
+	}
+	return moved
+}
+
+// Content returns the size of each blob and manifest that the repository lacks.
+func (p *Plan) Content() map[string]int64 {
+	sizes := map[string]int64{}
+	for _, b := range p.blobs {
+		if b.missing {
+			sizes[b.Digest] = b.Size
+		}
+	}
+	for _, s := range p.slots {
+		if !s.satisfied {
+			sizes[s.artifact.Digest] = int64(len(s.artifact.Raw))
+		}
+	}
+	return sizes
+}
+
+// Loose returns the size of each blob that is there without a manifest that needs it.
+func (p *Plan) Loose() map[string]int64 {
+	sizes := map[string]int64{}
+	for _, b := range p.blobs {
+		if b.isLoose {
+			sizes[b.Digest] = b.Size
+		}
+	}
+	return sizes
+}
+
+// Bytes returns how much the push sends, and how much is in place already.
+func (p *Plan) Bytes() (toSend, inPlace int64) {
+	count := func(size int64, needed bool) {
+		if needed {
+			toSend += size
+		} else {
+			inPlace += size
+		}
+	}
+	for _, b := range p.blobs {
+		count(b.Size, b.missing)
+	}
+	for _, s := range p.slots {
+		count(int64(len(s.artifact.Raw)), !s.satisfied)
+	}
+	return toSend, inPlace
+}
