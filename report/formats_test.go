@@ -162,6 +162,11 @@ func TestJUnitIsRedExactlyWhenTheExitCodeIs(t *testing.T) {
 		"Next: kubectl get pdb", `<skipped message="Waived until 2031-03-31 (was unknown): read by hand">`)
 }
 
+func TestJUnitCasesHaveNamesOfTheirOwn(t *testing.T) {
+	twice := report.Finding{Check: "pdb", Status: report.Fail, Object: "a/b"}
+	wantAll(t, render(t, (&report.Report{Findings: []report.Finding{twice, twice}}).WriteJUnit), `name="a/b" classname`, `name="a/b (2)" classname`)
+}
+
 // fill sets every string in v, also in the fields that are added later.
 func fill(v reflect.Value, text string) {
 	switch v.Kind() {
@@ -193,6 +198,11 @@ func TestOthersTextStaysText(t *testing.T) {
 			if strings.ContainsAny(got, "\x1b\x00\r\u009b\u202e") || strings.Contains(got, "%!") || name != "text" && strings.Contains(got, "<evil") {
 				t.Errorf("%s is not inert: %.2000q", name, got)
 			}
+		}
+		var decoded report.Report
+		if document := render(t, r.WriteJSON); strings.ContainsAny(document, "\x1b\u009b\u202e") || json.Unmarshal([]byte(document), &decoded) != nil ||
+			!strings.Contains(decoded.Findings[0].Message, "\u202e") {
+			t.Errorf("JSON is not inert, or has lost a character: %.2000q", document)
 		}
 		if strings.Contains(plain, "\nGO") || strings.Contains(page, `href="javascript`) || strings.Contains(page, `"'>`) {
 			t.Errorf("the text poses as something else:\n%s\n%s", plain, page)

@@ -1,8 +1,9 @@
 package report
 
 import (
-	"encoding/json"
 	"io"
+
+	"github.com/vks-airlock/vks-airlock/internal/safetext"
 )
 
 const schemaVersion = 1
@@ -19,8 +20,5 @@ func (r *Report) WriteJSON(w io.Writer) error {
 	for i, f := range document.Findings {
 		document.Findings[i].Status = f.Status.orUnknown()
 	}
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(document)
+	return safetext.WriteJSON(w, document)
 }

@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"encoding/xml"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -63,7 +64,13 @@ func (c *junitCounts) add(test junitCase) {
 // It holds a failure or an error exactly when the exit code is not 0.
 func (r *Report) WriteJUnit(w io.Writer) error {
 	document := junitSuites{Name: strings.TrimSpace("vks-airlock " + safetext.Line(r.Command))}
+	uses := map[[2]string]int{}
 	add := func(test junitCase) {
+		// GitLab shows only one of the cases that share a name.
+		name := [2]string{test.ClassName, test.Name}
+		if uses[name]++; uses[name] > 1 {
+			test.Name += fmt.Sprintf(" (%d)", uses[name])
+		}
 		i := slices.IndexFunc(document.Suites, func(s junitSuite) bool { return s.Name == test.ClassName })
 		if i < 0 {
 			i = len(document.Suites)

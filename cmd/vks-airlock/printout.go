@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"fmt"
 	"strings"
 	"text/tabwriter"
@@ -47,9 +46,4 @@ type documentHeader struct {
 
 func newDocumentHeader() documentHeader { return documentHeader{SchemaVersion: 1} }
 
-func (a *app) printJSON(document any) error {
-	encoder := json.NewEncoder(a.stdout)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(document)
-}
+func (a *app) printJSON(document any) error { return safetext.WriteJSON(a.stdout, document) }

@@ -4,7 +4,6 @@ package safetext
 import (
 	"regexp"
 	"strings"
-	"unicode"
 )
 
 // Line returns s as one printable line. Line breaks and tabs become spaces; other control
@@ -14,7 +13,7 @@ func Line(s string) string {
 		switch {
 		case r == '\n' || r == '\t' || r == '\u2028' || r == '\u2029':
 			return ' '
-		case unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r):
+		case isUnsafe(r):
 			return -1
 		}
 		return r
