@@ -73,7 +73,7 @@ issues:
 		class, _ := known.ClusterClassFor(37)
 		path, _ := known.DepotPath("r.example/team/tool/x:1")
 		matches := known.Recognize("proxyconnect tcp: i/o timeout")
-		if added.Bundle != "r.example/vks:3.9.0" || replaced.Lowest != 30 || kept.Lowest != 32 || class != "v3.8.0" ||
+		if added.Bundle != "r.example/vks:3.9.0" || replaced.Lowest != 30 || replaced.UpgradeFrom != ">=3.3.0" || kept.Lowest != 32 || class != "v3.8.0" ||
 			path != "tool/ga/x:1" || len(matches) != 1 || matches[0].Issue.ID != "proxy" || known.Date() != "2031-02-01" {
 			t.Errorf("%s: %+v %+v %+v %s %s %+v", name, added, replaced, kept, class, path, matches)
 		}
@@ -171,8 +171,10 @@ func TestDepot(t *testing.T) {
 	if got, ok := known.DepotPath("r.example/my-" + vendor); ok {
 		t.Errorf("a path was guessed: %s", got)
 	}
-	if err := known.CheckReachable(depot); !problem.IsInput(err) || !strings.Contains(err.Error(), "only inside a Supervisor") || !strings.Contains(err.Error(), public) {
-		t.Errorf("got %v", err)
+	for _, image := range []string{depot, "depot.kube-system.svc/vcf/vcf-supervisor-services/" + path, "depot-image-proxy.kube-system.svc.cluster.local/" + path} {
+		if err := known.CheckReachable(image); !problem.IsInput(err) || !strings.Contains(err.Error(), "only inside a Supervisor") || !strings.Contains(err.Error(), public) {
+			t.Errorf("%s: got %v", image, err)
+		}
 	}
 	if err := known.CheckReachable("harbor.corp/vcf/" + path); err != nil {
 		t.Error(err)

@@ -12,6 +12,8 @@ const (
 	PublicHost = "projects.packages.broadcom.com"
 	// DepotHost is the Software Depot's name inside a Supervisor. It resolves nowhere else.
 	DepotHost = "depot.kube-system.svc"
+	// depotProxyHost leads to the depot where the Supervisor has no Harbor yet. Its paths have no prefix.
+	depotProxyHost = "depot-image-proxy.kube-system.svc"
 	// depotPrefix stands before the depot's own paths in a YAML.
 	depotPrefix = "vcf/"
 )
@@ -40,14 +42,15 @@ func IsPublic(image string) bool {
 // IsDepot reports whether an image, or a bare host, is in the Software Depot under its name inside a Supervisor.
 func IsDepot(image string) bool {
 	host, _ := splitHost(image)
-	return host == DepotHost || host == DepotHost+".cluster.local"
+	host = strings.TrimSuffix(host, ".cluster.local")
+	return host == DepotHost || host == depotProxyHost
 }
 
 // PublicReference returns where the vendor publishes an image that a depot-flavour YAML names.
 func (c *Catalog) PublicReference(depotImage string) (string, bool) {
 	_, path := splitHost(depotImage)
 	for _, p := range c.depotPaths {
-		if rest, ok := strings.CutPrefix(path, depotPrefix+p.depot); ok && IsDepot(depotImage) {
+		if _, rest, ok := strings.Cut("/"+path, "/"+p.depot); ok && IsDepot(depotImage) {
 			return PublicHost + "/" + p.public + rest, true
 		}
 	}
@@ -80,7 +83,8 @@ func (c *Catalog) CheckReachable(image string) error {
 	if !IsDepot(image) {
 		return nil
 	}
-	message := image + " is the depot flavour: its host " + DepotHost + " exists only inside a Supervisor"
+	host, _ := splitHost(image)
+	message := image + " is the depot flavour: its host " + host + " exists only inside a Supervisor"
 	if public, ok := c.PublicReference(image); ok {
 		message += "; the public reference is " + public
 	}

@@ -78,9 +78,6 @@ func (c *Catalog) addReleases(v yamlfile.Value) {
 		Before:      texts(v.Get("before")),
 		Sources:     c.sources(v),
 	}
-	if shared.Highest != 0 && shared.Lowest > shared.Highest {
-		v.Get("lowestKubernetes").Failf("lowestKubernetes is above highestKubernetes")
-	}
 	if len(v.Get("versions").Items()) == 0 {
 		v.Failf("versions is missing")
 	}
@@ -88,6 +85,14 @@ func (c *Catalog) addReleases(v yamlfile.Value) {
 		release := shared
 		release.Version = versionAt(at)
 		release.Bundle, release.Addons = imageAt(v.Get("bundle"), release.Version), imageAt(v.Get("addons"), release.Version)
+		if earlier, ok := c.Release(release.Version); len(earlier.Sources)+len(earlier.Before) > maxEntries {
+			at.Failf("%s has more sources and steps than the limit of %d", release.Version, maxEntries)
+		} else if ok {
+			release = release.over(earlier)
+		}
+		if release.Highest != 0 && release.Lowest > release.Highest {
+			v.Get("lowestKubernetes").Failf("lowestKubernetes is above highestKubernetes")
+		}
 		if len(c.releases) <= maxEntries {
 			c.releases = put(c.releases, release, func(r Release) bool { return r.Version == release.Version })
 		}

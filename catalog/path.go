@@ -3,6 +3,7 @@ package catalog
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/vks-airlock/vks-airlock/internal/problem"
 )
@@ -69,11 +70,15 @@ func (c *Catalog) stops(published []Package) ([]stop, error) {
 		if err != nil {
 			return nil, problem.Input("%w", err)
 		}
-		release, _ := c.Release(pkg.Version)
+		release := c.ReleaseOrMinor(pkg.Version)
 		release.Version, release.UpgradeFrom, release.Supervisor = version.String(), anyIfEmpty(pkg.UpgradeFrom), anyIfEmpty(pkg.Supervisor)
 		release.Sources = append([]Source{{For: []string{"upgradeFrom", "supervisor", "bundle"}, Name: "the service YAML", Basis: "vendor"}}, release.Sources...)
-		if highest := HighestMinor(pkg.Version); highest != 0 {
-			release.Highest = highest
+		release.Before = slices.Clone(release.Before)
+		if len(pkg.RefusedKubernetes) > 0 {
+			release.Before = append(release.Before, "Move every cluster off "+strings.Join(pkg.RefusedKubernetes, " and ")+".")
+		}
+		if len(pkg.Requirements) > 0 {
+			release.Before = append(release.Before, "The Supervisor will also check: "+strings.Join(pkg.Requirements, "; ")+".")
 		}
 		if len(pkg.Images) > 0 {
 			release.Bundle = pkg.Images[0]

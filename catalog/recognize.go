@@ -5,7 +5,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"slices"
+	"iter"
 	"strings"
 	"unicode"
 
@@ -60,31 +60,40 @@ func (c *Catalog) RecognizeLog(log io.Reader) ([]Match, error) {
 	}
 }
 
-// search adds the symptoms and hints that text shows to seen.
+// search adds the symptoms and hints that text shows to seen. A hint does not count where it is a part of a symptom,
+// since that symptom explains it.
 func (c *Catalog) search(text string, seen map[string]bool) {
 	squeezed := squeeze(text)
+	unexplained := []byte(squeezed)
 	for _, issue := range c.issues {
-		for _, pattern := range slices.Concat(issue.Symptoms, issue.Hints) {
-			if !seen[pattern] && containsPieces(squeezed, pieces(pattern)) {
-				seen[pattern] = true
+		for _, symptom := range issue.Symptoms {
+			for start, end := range occurrences(squeezed, symptom) {
+				seen[symptom] = true
+				clear(unexplained[start:end])
+			}
+		}
+	}
+	rest := string(unexplained)
+	for _, issue := range c.issues {
+		for _, hint := range issue.Hints {
+			for range occurrences(rest, hint) {
+				seen[hint] = true
+				break
 			}
 		}
 	}
 }
 
-// matches leaves out a hint that is only a part of a symptom that was found, since that symptom explains it.
 func (c *Catalog) matches(seen map[string]bool) []Match {
 	var sure, possible []Match
-	var explained string
 	for _, issue := range c.issues {
 		if symptom, ok := find(issue.Symptoms, func(s string) bool { return seen[s] }); ok {
 			sure = append(sure, Match{Issue: issue, Matched: symptom})
-			explained += squeeze(strings.Join(issue.Symptoms, "...")) + "..."
 		} else if hint, ok := find(issue.Hints, func(s string) bool { return seen[s] }); ok {
 			possible = append(possible, Match{Issue: issue, Matched: hint, Possible: true})
 		}
 	}
-	return append(sure, slices.DeleteFunc(possible, func(m Match) bool { return strings.Contains(explained, squeeze(m.Matched)) })...)
+	return append(sure, possible...)
 }
 
 // squeeze drops what wrapping, quoting, escaping and colouring add to a message.
@@ -110,26 +119,32 @@ func squeeze(text string) string {
 
 func pieces(pattern string) []string { return strings.Split(squeeze(pattern), "...") }
 
-func containsPieces(text string, pieces []string) bool {
-	for {
-		_, after, found := strings.Cut(text, pieces[0])
-		if !found || pieces[0] == "" {
-			return false
+// occurrences yields where each match of pattern starts and ends in squeezed text.
+func occurrences(text, pattern string) iter.Seq2[int, int] {
+	return func(yield func(int, int) bool) {
+		wanted := pieces(pattern)
+		for from := 0; wanted[0] != ""; {
+			at := strings.Index(text[from:], wanted[0])
+			if at < 0 {
+				return
+			}
+			start := from + at
+			from = start + len(wanted[0])
+			if length, ok := follows(text[from:], wanted[1:]); ok && !yield(start, from+length) {
+				return
+			}
 		}
-		if follows(after, pieces[1:]) {
-			return true
-		}
-		text = after
 	}
 }
 
-func follows(text string, pieces []string) bool {
+// follows returns how much of text the pieces take, if each comes soon after the one before.
+func follows(text string, pieces []string) (length int, ok bool) {
 	for _, piece := range pieces {
-		at := strings.Index(text[:min(len(text), maxGap+len(piece))], piece)
+		at := strings.Index(text[length:min(len(text), length+maxGap+len(piece))], piece)
 		if at < 0 {
-			return false
+			return 0, false
 		}
-		text = text[at+len(piece):]
+		length += at + len(piece)
 	}
-	return true
+	return length, true
 }

@@ -1,6 +1,8 @@
 package catalog
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/blang/semver/v4"
@@ -28,6 +30,15 @@ func (r Release) semver() semver.Version {
 	return parsed
 }
 
+// over fills in the facts that r leaves out from an earlier entry for its version.
+func (r Release) over(earlier Release) Release {
+	r.Lowest, r.Highest = cmp.Or(r.Lowest, earlier.Lowest), cmp.Or(r.Highest, earlier.Highest)
+	r.UpgradeFrom, r.Supervisor = cmp.Or(r.UpgradeFrom, earlier.UpgradeFrom), cmp.Or(r.Supervisor, earlier.Supervisor)
+	r.Bundle, r.Addons = cmp.Or(r.Bundle, earlier.Bundle), cmp.Or(r.Addons, earlier.Addons)
+	r.Before, r.Sources = slices.Concat(earlier.Before, r.Before), slices.Concat(r.Sources, earlier.Sources)
+	return r
+}
+
 // Releases lists the known releases, oldest first.
 func (c *Catalog) Releases() []Release { return slices.Clone(c.releases) }
 
@@ -35,6 +46,17 @@ func (c *Catalog) Releases() []Release { return slices.Clone(c.releases) }
 func (c *Catalog) Release(version string) (Release, bool) {
 	parsed, err := ParseVersion(version)
 	return find(c.releases, func(r Release) bool { return err == nil && r.semver().EQ(parsed) })
+}
+
+// ReleaseOrMinor is Release, or for a patch that is not listed what holds for its minor.
+func (c *Catalog) ReleaseOrMinor(version string) Release {
+	release, ok := c.Release(version)
+	if parsed, err := ParseVersion(version); !ok && err == nil {
+		release, _ = c.Release(fmt.Sprintf("%d.%d.0", parsed.Major, parsed.Minor))
+		release.Version, release.Bundle = parsed.String(), ""
+	}
+	release.Highest = cmp.Or(HighestMinor(version), release.Highest)
+	return release
 }
 
 // ClusterClassFor returns the lowest version of the built-in ClusterClass that supports a Kubernetes minor,

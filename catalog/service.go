@@ -50,6 +50,8 @@ type Package struct {
 	UpgradeTo string `json:"upgradeTo,omitempty"`
 	// Supervisor constrains the Supervisor's own Kubernetes version.
 	Supervisor string `json:"supervisor,omitempty"`
+	// RefusedKubernetes lists Kubernetes releases that no cluster may run when this version is installed.
+	RefusedKubernetes []string `json:"refusedKubernetes,omitempty"`
 	// Requirements describes what else the Package asks for, which only the Supervisor can evaluate.
 	Requirements []string `json:"requirements,omitempty"`
 }

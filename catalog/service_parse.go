@@ -95,6 +95,8 @@ func (p *serviceParser) servicePackage(v yamlfile.Value) {
 		Supervisor:   spec.Get("kubernetesVersionSelection", "constraints").Text(),
 		Requirements: requirements(annotations),
 	}
+	refused, unread := readCompatibility(annotations.Get(platformPrefix + "compatibility-check_data").Text())
+	pkg.RefusedKubernetes, pkg.Requirements = refused, append(pkg.Requirements, slices.Compact(unread)...)
 	if constraint := spec.Get("kappControllerVersionSelection", "constraints").Text(); constraint != "" {
 		pkg.Requirements = append(pkg.Requirements, "kapp-controller "+constraint)
 	}
@@ -106,6 +108,9 @@ func (p *serviceParser) servicePackage(v yamlfile.Value) {
 		if image := p.fetched(step, "image", false); image != "" {
 			pkg.Images = append(pkg.Images, image)
 		}
+	}
+	if app := spec.Get("template", "spec"); slices.Contains(app.Keys(), "template") && len(app.Get("deploy").Items()) == 0 {
+		app.Failf("the Package has no spec.template.spec.deploy: the file may be cut short")
 	}
 	p.Packages = append(p.Packages, pkg)
 }

@@ -143,43 +143,53 @@ func TestBadServiceNamesFileLineAndCause(t *testing.T) {
 		bomb += fmt.Sprintf("a%d: &a%d [%s]\n", i+1, i+1, strings.Repeat(fmt.Sprintf("*a%d,", i), 200))
 	}
 	for name, c := range map[string]struct{ text, want string }{
-		"empty":            {"# nothing\n", "line 1: the file is empty"},
-		"login page":       {"<!DOCTYPE html>\n<html>", "line 1: this is a web page"},
-		"prose":            {"\nAccess denied\n", "line 2: this is plain text"},
-		"other kind":       {"kind: ConfigMap\n", "line 1: no Package, AddonRepository or PackageRepository names a bundle; the file holds a ConfigMap"},
-		"tab":              {edit("  refName", "\trefName"), "line 18: not valid YAML: the line is indented with a tab"},
-		"code fence":       {"```yaml\n" + serviceYAML() + "```\n", "line 1: not valid YAML: this is a Markdown code fence"},
-		"no-break space":   {edit("kind: Package\n", "kind:\u00a0Package\n"), "line 9: not valid YAML: the line holds a no-break space"},
-		"hidden key":       {edit("  kubernetesV", "  \u00a0kubernetesV"), "line 20: the line holds a no-break space"},
-		"wrong capitals":   {serviceYAML() + "---\nkind: Addonrepository", "line 30: the kind Addonrepository"},
-		"control byte":     {edit("Test service", "Test\x01"), "line 6: not valid YAML"},
-		"unknown anchor":   {edit("Test service", "*gone"), "line 6: not valid YAML: unknown anchor"},
-		"lost separator":   {edit("---\n", ""), "line 8: kind is given twice"},
-		"image twice":      {edit("      deploy", "          image: r.example/other:1\n      deploy"), "line 27: image is given twice"},
-		"cut short":        {serviceYAML()[:strings.Index(serviceYAML(), "      fetch")], "the file may be cut short"},
-		"cut JSON":         {"{\n\"kind\": \"Package\",\n\"spec\": {", "line 3: not valid JSON: the file is cut short"},
-		"bad JSON":         {"{\n\"kind\": \"Package\"\n\"spec\": 1}", "line 3: not valid JSON"},
-		"no image":         {edit(oldImage, ""), "line 26: image is missing"},
-		"image as a list":  {edit(oldImage, "[a]"), "line 26: image must be a single value"},
-		"scheme":           {edit(oldImage, "https://"+oldImage), "line 26: the image \"https://"},
-		"smart quotes":     {edit(oldImage, "“"+oldImage+"”"), "line 26: \"“registry"},
-		"git source":       {edit("imgpkgBundle", "git"), "line 25: expected imgpkgBundle"},
-		"open version":     {edit("      deploy", "          tagSelection: {semver: {}}\n      deploy"), "line 27: tagSelection"},
-		"placeholder":      {edit("registry.example", "<local-harbor-address>"), "line 26: the image still holds the placeholder <local-harbor-address>"},
-		"shell variable":   {edit("registry.example", "${REGISTRY}"), "line 26: the image still holds the placeholder ${REGISTRY}"},
-		"article snippet":  {"-imgpkgBundle:\n image: <local-harbor-address>/vks:3.6.0\n", "line 2: the image still holds the placeholder"},
-		"merge of itself":  {"&a\n<<: *a\n", "nested deeper than the limit"},
-		"list of itself":   {"&a [*a]", "nested deeper than the limit"},
-		"expanding lists":  {bomb + "items: *a2\n", "aliases expand past the limit"},
-		"deep JSON":        {strings.Repeat("[", 100_000), "nested deeper than the limit"},
-		"too many entries": {"a: [" + strings.Repeat("a,", 500_000) + "]", "more entries than the limit of 500000"},
-		"binary":           {"\x1f\x8b\x08\x00\x00\x00", "not a text file"},
-		"truncated UTF-16": {"\xff\xfek\x00i", "damaged UTF-16"},
+		"empty":             {"# nothing\n", "line 1: the file is empty"},
+		"login page":        {"<!DOCTYPE html>\n<html>", "line 1: this is a web page"},
+		"prose":             {"\nAccess denied\n", "line 2: this is plain text"},
+		"other kind":        {"kind: ConfigMap\n", "line 1: no Package, AddonRepository or PackageRepository names a bundle; the file holds a ConfigMap"},
+		"tab":               {edit("  refName", "\trefName"), "line 18: not valid YAML: the line is indented with a tab"},
+		"code fence":        {"```yaml\n" + serviceYAML() + "```\n", "line 1: not valid YAML: this is a Markdown code fence"},
+		"no-break space":    {edit("kind: Package\n", "kind:\u00a0Package\n"), "line 9: not valid YAML: the line holds a no-break space"},
+		"hidden key":        {edit("  kubernetesV", "  \u00a0kubernetesV"), "line 20: the line holds a no-break space"},
+		"wrong capitals":    {serviceYAML() + "---\nkind: Addonrepository", "line 30: the kind Addonrepository"},
+		"control byte":      {edit("Test service", "Test\x01"), "line 6: not valid YAML"},
+		"unknown anchor":    {edit("Test service", "*gone"), "line 6: not valid YAML: unknown anchor"},
+		"lost separator":    {edit("---\n", ""), "line 8: kind is given twice"},
+		"image twice":       {edit("      deploy", "          image: r.example/other:1\n      deploy"), "line 27: image is given twice"},
+		"cut short":         {serviceYAML()[:strings.Index(serviceYAML(), "      fetch")], "the file may be cut short"},
+		"cut before deploy": {edit("      deploy:\n      - kapp: {}\n", "      template:\n"), "no spec.template.spec.deploy: the file may be cut short"},
+		"cut JSON":          {"{\n\"kind\": \"Package\",\n\"spec\": {", "line 3: not valid JSON: the file is cut short"},
+		"bad JSON":          {"{\n\"kind\": \"Package\"\n\"spec\": 1}", "line 3: not valid JSON"},
+		"no image":          {edit(oldImage, ""), "line 26: image is missing"},
+		"image as a list":   {edit(oldImage, "[a]"), "line 26: image must be a single value"},
+		"scheme":            {edit(oldImage, "https://"+oldImage), "line 26: the image \"https://"},
+		"smart quotes":      {edit(oldImage, "“"+oldImage+"”"), "line 26: \"“registry"},
+		"git source":        {edit("imgpkgBundle", "git"), "line 25: expected imgpkgBundle"},
+		"open version":      {edit("      deploy", "          tagSelection: {semver: {}}\n      deploy"), "line 27: tagSelection"},
+		"placeholder":       {edit("registry.example", "<local-harbor-address>"), "line 26: the image still holds the placeholder <local-harbor-address>"},
+		"shell variable":    {edit("registry.example", "${REGISTRY}"), "line 26: the image still holds the placeholder ${REGISTRY}"},
+		"article snippet":   {"-imgpkgBundle:\n image: <local-harbor-address>/vks:3.6.0\n", "line 2: the image still holds the placeholder"},
+		"merge of itself":   {"&a\n<<: *a\n", "nested deeper than the limit"},
+		"list of itself":    {"&a [*a]", "nested deeper than the limit"},
+		"expanding lists":   {bomb + "items: *a2\n", "aliases expand past the limit"},
+		"deep JSON":         {strings.Repeat("[", 100_000), "nested deeper than the limit"},
+		"too many entries":  {"a: [" + strings.Repeat("a,", 500_000) + "]", "more entries than the limit of 500000"},
+		"binary":            {"\x1f\x8b\x08\x00\x00\x00", "not a text file"},
+		"truncated UTF-16":  {"\xff\xfek\x00i", "damaged UTF-16"},
 	} {
 		_, err := catalog.ParseService("vks.yaml", []byte(c.text))
 		if err == nil || !problem.IsInput(err) || problem.Next(err) == "" || !strings.HasPrefix(err.Error(), "vks.yaml") || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: got %v, want an input error with a next step and %q", name, err, c.want)
 		}
+	}
+}
+
+func TestCompatibilityDataThatIsNotUnderstoodIsListed(t *testing.T) {
+	const data = `[{"requires": {"tanzu-kubernetes-release": [{"predicate": {"operation": "or", "arguments": []}}]}}]`
+	text := strings.Replace(serviceYAML(), "  annotations:\n", "  annotations:\n    appplatform.vmware.com/compatibility-check_data: '"+data+"'\n", 1)
+	pkg := must(catalog.ParseService("vks.yaml", []byte(text))).Packages[0]
+	if len(pkg.RefusedKubernetes) > 0 || !strings.Contains(strings.Join(pkg.Requirements, ";"), "requirement on tanzu-kubernetes-release") {
+		t.Errorf("got %+v", pkg)
 	}
 }
 
@@ -210,6 +220,10 @@ func TestTheTableAgreesWithTheVendorsFiles(t *testing.T) {
 			image = public
 		}
 		release, _ := known.Release(pkg.Version)
+		if refuses := strings.Contains(string(service.Data), "isVersionSatisfied"); refuses != (len(pkg.RefusedKubernetes) > 0) ||
+			!strings.Contains(strings.Join(release.Before, ""), strings.Join(pkg.RefusedKubernetes, " and ")) {
+			t.Errorf("%s refuses %q, and the table says %q", path, pkg.RefusedKubernetes, release.Before)
+		}
 		if release.Bundle != image || release.UpgradeFrom != pkg.UpgradeFrom || release.Supervisor != pkg.Supervisor || release.Highest != catalog.HighestMinor(pkg.Version) {
 			t.Errorf("%s says %+v, the table %+v", path, pkg, release)
 		}

@@ -86,7 +86,7 @@ func serviceTarget(service *catalog.Service) (*snapshot.Service, error) {
 	}
 	return &snapshot.Service{
 		File: service.Name, RefName: p.RefName, Version: p.Version, Image: p.Images[0],
-		FromVersions: p.UpgradeFrom, SupervisorVersions: p.Supervisor, Unevaluated: p.Requirements,
+		FromVersions: p.UpgradeFrom, SupervisorVersions: p.Supervisor, RefusedKubernetes: p.RefusedKubernetes, Unevaluated: p.Requirements,
 	}, nil
 }
 

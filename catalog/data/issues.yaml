@@ -69,9 +69,9 @@ issues:
   reference: https://knowledge.broadcom.com/external/article/403742
   symptoms:
   - found pre-existing kapp-controller
+  - "regenerating TKR_DATA ... k8sVersionPrefix: v1.28.7"
   hints:
   - Error in fetching ClusterBootstrap
-  - "regenerating TKR_DATA ... k8sVersionPrefix: v1.28.7"
   sources: [{name: KB 403742, basis: vendor, date: *recorded}]
 - id: unsigned-installed-bundle
   title: An unsigned installed service stalls the Supervisor's own upgrade
@@ -191,7 +191,9 @@ issues:
   fix: Add the CA that vks-airlock verify prints under Supervisor > Configure > Container Registries.
   reference: https://knowledge.broadcom.com/external/article/440607
   symptoms:
-  - /v2/ ... certificate signed by unknown authority
+  - "/v2/: ... certificate signed by unknown authority"
+  - /v2/ ... /manifests/ ... certificate signed by unknown authority
+  - /v2/ ... /blobs/ ... certificate signed by unknown authority
   hints:
   - certificate signed by unknown authority
   sources: [{name: KB 440607, basis: vendor, date: *recorded}]

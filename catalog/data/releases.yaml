@@ -18,8 +18,10 @@ releases:
   supervisor: ">=1.30.0"
   bundle: *oldPath
   addons: projects.packages.broadcom.com/vsphere/supervisor/packages/2025.10.22/vks-standard-packages:3.5.0-20251022
+  before:
+  - Move every cluster off v1.31.1+vmware.2-fips-vkr.2 and v1.30.8+vmware.1-fips-vkr.1.
   sources:
-  - {for: [versions, upgradeFrom, supervisor, bundle], name: "the service YAML of 3.5.0; vmware/vsphere-supervisor, airgapped/", basis: vendor, date: *recorded}
+  - {for: [versions, upgradeFrom, supervisor, bundle, before], name: "the service YAML of 3.5.0; vmware/vsphere-supervisor, airgapped/", basis: vendor, date: *recorded}
   - {for: [lowestKubernetes, highestKubernetes, addons], name: *field, basis: field, date: *recorded}
 - versions: [3.6.0, 3.6.1, 3.6.2, 3.6.3]
   lowestKubernetes: "1.32"

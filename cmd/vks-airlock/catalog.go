@@ -15,7 +15,7 @@ func (a *app) catalogCommand() *cobra.Command {
 		a.catalogListCommand(), a.catalogPathCommand(), a.catalogExplainCommand())
 	group.Long = `Look up VKS releases, upgrade routes and known issues. Nothing here uses the network.
 
---catalog FILE adds to the built-in facts, on any command. An entry replaces one with the same version or id:
+--catalog FILE adds to the built-in facts, on any command. A release keeps the facts that the file leaves out:
 
   releases:
   - versions: [3.9.0]

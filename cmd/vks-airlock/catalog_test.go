@@ -20,7 +20,7 @@ func TestTheDocumentedCatalogFilesLoad(t *testing.T) {
 	}
 	_, inPage, _ := strings.Cut(string(page), "```yaml\n")
 	inPage, _, _ = strings.Cut(inPage, "```")
-	_, inHelp, _ := strings.Cut((&app{}).catalogCommand().Long, "or id:\n")
+	_, inHelp, _ := strings.Cut((&app{}).catalogCommand().Long, "leaves out:\n")
 	for _, text := range []string{inPage, inHelp} {
 		path := filepath.Join(t.TempDir(), "site.yaml")
 		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {

@@ -31,7 +31,7 @@ for the version that it has already requested, else for its next minor.`,
 		Example: `  vks-airlock upgrade preflight --service vks-3.6.3-harbor.yaml --save before.json
   vks-airlock upgrade preflight --cluster team-a/web --to-kubernetes 1.35
   vks-airlock upgrade preflight --from before.json --report ticket.html`,
-		Args: cobra.NoArgs,
+		Args: noGateArguments,
 	}
 	return a.judging(cmd, report.Unreachable, a.addGateFlags(cmd, upgrade.Gate{}).judge)
 }
@@ -47,13 +47,20 @@ The target is that of --service and --to-kubernetes, else the baseline's, else e
 A rollout that is still moving is pending (exit 4), and one that is stuck on an error fails.`,
 		Example: `  vks-airlock upgrade postflight --service vks-3.6.3-harbor.yaml --baseline before.json --wait 45m
   vks-airlock upgrade postflight --cluster team-a/web --to-kubernetes 1.35`,
-		Args: cobra.NoArgs,
+		Args: noGateArguments,
 	}
 	f := a.addGateFlags(cmd, upgrade.Gate{Postflight: true})
 	cmd.Flags().StringVar(&f.baseline, "baseline", "", "take the target from the snapshot in `FILE`, and mark findings as new or already there")
 	cmd.Flags().DurationVar(&f.wait, "wait", 0, "repeat until the gate opens, for at most `DURATION`, such as 45m")
 	_ = cmd.RegisterFlagCompletionFunc("wait", cobra.NoFileCompletions)
 	return a.judging(cmd, report.Unreachable, f.judge)
+}
+
+func noGateArguments(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	return problem.Input("%s takes no arguments: give a service YAML as --service %s, and a snapshot or a dump with --from", cmd.Name(), safetext.Quote(args[0]))
 }
 
 type gateFlags struct {

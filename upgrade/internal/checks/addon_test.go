@@ -82,6 +82,10 @@ func TestAddon(t *testing.T) {
 			change: adding(kubetest.Cluster{Namespace: "team", Name: "web-2"}.YAML() + clusterAddon("web-2-antrea", "False"))},
 		{name: "failing hook", want: report.Fail, says: []string{"BeforeClusterUpgrade"},
 			change: hook("ReconcileFailed", `failed to call extension handlers for hook "BeforeClusterUpgrade.hooks.runtime.cluster.x-k8s.io": got failure response`)},
+		{name: "failing hook under a VKS that has the fix", want: report.Fail, says: []string{"kubectl get clusteraddons"}, change: func(s site) {
+			s.installVKS("3.7.0+v1.36")
+			hook("ReconcileFailed", `hook "BeforeClusterUpgrade": failed to call extension handler "before-cluster-upgrade.runtime-extension": got failure response`)(s)
+		}},
 		{name: "hook that only holds", want: report.Pass, change: hook("LifecycleHookBlocking", `hook "BeforeClusterUpgrade" is blocking`)},
 	})
 }

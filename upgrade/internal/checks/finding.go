@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/vks-airlock/vks-airlock/catalog"
 	"github.com/vks-airlock/vks-airlock/internal/safetext"
 	"github.com/vks-airlock/vks-airlock/report"
 	"github.com/vks-airlock/vks-airlock/upgrade/internal/snapshot"
@@ -112,10 +113,12 @@ func count(n int, noun string) string {
 	return fmt.Sprintf("%d %ss", n, noun)
 }
 
-// explained gives a finding the remedy and the article of the known issue that an error shows, if it shows one.
+// explained gives a finding the remedy and the article of the known issue that an error shows,
+// if it shows one that the installed VKS still has.
 func (in *Input) explained(f report.Finding, errorText string) report.Finding {
 	for _, match := range in.Catalog.Recognize(errorText) {
-		if !match.Possible {
+		fixed, _ := catalog.Satisfies(in.Installed, ">="+match.Issue.FixedIn)
+		if !match.Possible && !fixed {
 			f.Remedy, f.Reference = match.Issue.Fix, match.Issue.Reference
 			break
 		}

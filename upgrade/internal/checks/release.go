@@ -68,7 +68,7 @@ func describeCluster(c *Cluster) string {
 // step judges the move itself. Where VKS's range is not known, the release's Compatible condition speaks for it.
 func (in *Input) step(c *Cluster) []report.Finding {
 	vks, _ := in.VKS()
-	supported, minor := in.vksRelease(vks), catalog.Minor(c.Target.Minor)
+	supported, minor := in.Catalog.ReleaseOrMinor(vks), catalog.Minor(c.Target.Minor)
 	f := report.Finding{Status: in.StallsAtTarget(c), Evidence: []string{c.step()}}
 	switch {
 	case c.Target.Minor < c.Current.Minor || c.Target.Patch >= 0 && c.Target.Compare(c.Current) < 0:
@@ -116,7 +116,7 @@ func (in *Input) exactTarget(c *Cluster) Version {
 func (in *Input) releaseConditions(c *Cluster, release *snapshot.Release) []report.Finding {
 	f := report.Finding{Object: c.Object("KubernetesRelease", release.Name), Remedy: kubectl("describe", "tanzukubernetesrelease", release.Name)}
 	ready, compatible := release.Status.Conditions.Get("Ready"), release.Status.Conditions.Get("Compatible")
-	installed := in.vksRelease(in.Installed).Highest
+	installed := in.Catalog.ReleaseOrMinor(in.Installed).Highest
 	switch {
 	case ready.True() && compatible.True():
 		return nil

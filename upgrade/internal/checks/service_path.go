@@ -3,6 +3,7 @@ package checks
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/vks-airlock/vks-airlock/catalog"
@@ -32,16 +33,6 @@ func judgeServicePath(in *Input) []report.Finding {
 	return findings
 }
 
-// vksRelease returns what the catalog knows of a VKS version, or of another patch of its minor.
-func (in *Input) vksRelease(version string) catalog.Release {
-	release, ok := in.Catalog.Release(version)
-	if parsed, err := catalog.ParseVersion(version); !ok && err == nil {
-		release, _ = in.Catalog.Release(fmt.Sprintf("%d.%d.0", parsed.Major, parsed.Minor))
-	}
-	release.Highest = cmp.Or(catalog.HighestMinor(version), release.Highest)
-	return release
-}
-
 // vksBelow reports whether a VKS version comes before a threshold, and whether that could be told.
 func vksBelow(version, threshold string) (below, known bool) {
 	below, err := catalog.Satisfies(version, "<"+threshold)
@@ -50,18 +41,20 @@ func vksBelow(version, threshold string) (below, known bool) {
 
 func (in *Input) serviceRanges() []report.Finding {
 	var findings []report.Finding
-	target, release := in.Service.Version, in.vksRelease(in.Service.Version)
-	require := func(version, allowed, what, remedy string) {
+	target, release := in.Service.Version, in.Catalog.ReleaseOrMinor(in.Service.Version)
+	// Each requirement is an object of its own, so that a waiver for one covers no other.
+	object := func(requirement string) string { return "VKS " + target + "/" + requirement }
+	require := func(requirement, version, allowed, what, remedy string) {
 		switch ok, err := catalog.Satisfies(version, allowed); {
 		case allowed == "":
 		case err != nil:
 			findings = append(findings, report.Finding{
-				Status: report.Unknown, Message: fmt.Sprintf("could not tell whether %s %s is in the range %s", what, version, allowed),
+				Status: report.Unknown, Object: object(requirement), Message: fmt.Sprintf("could not tell whether %s %s is in the range %s", what, version, allowed),
 				Evidence: []string{err.Error()}, Remedy: "compare the two by hand, and waive this finding",
 			})
 		case !ok:
 			findings = append(findings, report.Finding{
-				Status: report.Fail, Message: fmt.Sprintf("the Supervisor will refuse VKS %s: %s must be %s", target, what, allowed),
+				Status: report.Fail, Object: object(requirement), Message: fmt.Sprintf("the Supervisor will refuse VKS %s: %s must be %s", target, what, allowed),
 				Evidence: []string{what + " is " + version}, Remedy: remedy,
 			})
 		}
@@ -72,23 +65,23 @@ func (in *Input) serviceRanges() []report.Finding {
 	} else if installed, err := catalog.ParseVersion(in.Installed); in.Installed != target {
 		if lower, _ := vksBelow(target, installed.String()); err == nil && lower {
 			return []report.Finding{in.known("package-downgrade", report.Finding{
-				Status: report.Fail, Message: fmt.Sprintf("VKS %s is older than the installed %s, and a core service cannot be downgraded", target, in.Installed),
+				Status: report.Fail, Object: object("downgrade"), Message: fmt.Sprintf("VKS %s is older than the installed %s, and a core service cannot be downgraded", target, in.Installed),
 				Evidence: []string{"the YAML is " + in.Service.File}, Remedy: "use the YAML of a later release; vks-airlock catalog list shows them",
 			})}
 		}
-		require(in.Installed, cmp.Or(in.Service.FromVersions, release.UpgradeFrom), "the installed VKS", route)
+		require("installed-version", in.Installed, cmp.Or(in.Service.FromVersions, release.UpgradeFrom), "the installed VKS", route)
 		if current, gap := InstalledPackage(in.Supervisor); current != nil {
-			require(target, current.Annotations[snapshot.DestinationConstraints], "the successor of "+in.Installed, route)
+			require("successor", target, current.Annotations[snapshot.DestinationConstraints], "the successor of "+in.Installed, route)
 		} else if gap.Blind() {
 			findings = append(findings, in.unread(gap, report.Fail, "which successors the installed VKS allows")...)
 		}
 	}
 	allowed := cmp.Or(in.Service.SupervisorVersions, release.Supervisor)
 	if version := in.Snapshot.SupervisorVersion; version != "" {
-		require(version, allowed, "the Supervisor's Kubernetes version", "upgrade the Supervisor first")
+		require("supervisor-version", version, allowed, "the Supervisor's Kubernetes version", "upgrade the Supervisor first")
 	} else if allowed != "" {
 		findings = append(findings, report.Finding{
-			Status: report.Unknown, Message: "could not tell whether the Supervisor's Kubernetes version is " + allowed,
+			Status: report.Unknown, Object: object("supervisor-version"), Message: "could not tell whether the Supervisor's Kubernetes version is " + allowed,
 			Evidence: []string{"the input does not hold the server's version"}, Remedy: "add the output of kubectl version -o json to the dump",
 		})
 	}
@@ -110,22 +103,40 @@ func (in *Input) partialView() []report.Finding {
 	return []report.Finding{f}
 }
 
+// lowestAtLeast is the target's lowest minor, or where that is not known an earlier release's: support never comes back.
+func (in *Input) lowestAtLeast(release catalog.Release) catalog.Minor {
+	var inherited catalog.Minor
+	for _, earlier := range in.Catalog.Releases() {
+		if below, _ := vksBelow(earlier.Version, release.Version); below {
+			inherited = max(inherited, earlier.Lowest)
+		}
+	}
+	return cmp.Or(release.Lowest, inherited)
+}
+
 func (in *Input) oldClusters() []report.Finding {
 	var findings []report.Finding
-	release := in.vksRelease(in.Service.Version)
+	release := in.Catalog.ReleaseOrMinor(in.Service.Version)
+	lowest := in.lowestAtLeast(release)
 	for _, c := range in.Clusters {
 		f := report.Finding{Object: c.Key(), Cluster: c.Key(), Evidence: []string{"the cluster runs " + c.Current.String()}}
+		refused := slices.IndexFunc(in.Service.RefusedKubernetes, func(version string) bool { return ParseVersion(version).Covers(c.Current) })
 		switch minor := catalog.Minor(c.Current.Minor); {
+		case minor != 0 && minor < lowest:
+			f.Status = report.Fail
+			f.Message = fmt.Sprintf("VKS %s supports no Kubernetes below %s, so the cluster must be upgraded before the service", in.Service.Version, lowest)
+			f.Remedy = airlock("upgrade", "preflight", "--cluster", c.Key(), "--to-kubernetes", (minor + 1).String())
+		case refused >= 0:
+			f.Status = report.Fail
+			f.Message = fmt.Sprintf("the YAML of VKS %s refuses the release %s, so the cluster must be upgraded before the service", in.Service.Version, in.Service.RefusedKubernetes[refused])
+			f.Evidence = append(f.Evidence, "the annotation compatibility-check_data lists that release")
+			f.Remedy = airlock("upgrade", "preflight", "--cluster", c.Key())
 		case minor != 0 && minor == release.Highest:
 			continue
 		case minor == 0 || release.Lowest == 0:
 			f.Status, f.Message = report.Unknown, fmt.Sprintf("could not tell whether VKS %s still supports the cluster's Kubernetes version", in.Service.Version)
 			f.Evidence = append(f.Evidence, "the lowest minor of that VKS is "+release.Lowest.String())
 			f.Remedy = "look up the lowest minor in the release notes, and give it in a --catalog file"
-		case minor < release.Lowest:
-			f.Status = report.Fail
-			f.Message = fmt.Sprintf("VKS %s supports Kubernetes from %s on, so the cluster must be upgraded before the service", in.Service.Version, release.Lowest)
-			f.Remedy = airlock("upgrade", "preflight", "--cluster", c.Key(), "--to-kubernetes", (minor + 1).String())
 		case minor == release.Lowest && c.CurrentGap != nil:
 			f = in.unreadCurrent(c, report.Fail)[0]
 			f.Object, f.Cluster = c.Key(), c.Key()

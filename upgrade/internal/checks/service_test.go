@@ -33,6 +33,7 @@ func TestServicePath(t *testing.T) {
 		{name: "one Machine below the lowest minor", service: "3.7.0+v1.36", want: report.Fail,
 			change: func(s site) { s.patch(machineKind, "team/web-workers-1", "spec: {version: v1.32.3+vmware.1}") }},
 		{name: "lowest minor not known", service: "9.0.0+v1.50", want: report.Unknown},
+		{name: "below the lowest minor of an earlier VKS", service: "3.8.0+v1.37", change: clusterAt("v1.32.3+vmware.1"), want: report.Fail, says: []string{"team/old", "1.33"}},
 		{name: "TanzuKubernetesCluster before 3.7", service: "3.7.0+v1.36", change: tkc, want: report.Fail, says: []string{"retire-tkc"}},
 		{name: "TanzuKubernetesCluster before 3.6", service: "3.6.3+v1.35", change: tkc, want: report.Pass},
 	})
@@ -48,7 +49,7 @@ func TestServicePathReadsTheYAML(t *testing.T) {
 		t.Fatal(err)
 	}
 	findings := s.judge(gate)
-	want(t, findings, report.Fail, "the Supervisor's Kubernetes version must be >=1.99.0")
+	want(t, findings, report.Fail, "VKS 3.6.3+v1.35/supervisor-version", "the Supervisor's Kubernetes version must be >=1.99.0")
 	want(t, findings[1:], report.Skip, "not evaluated")
 
 	gate.Service, gate.Site.Namespace = serviceYAML(t, "3.6.3+v1.35", privateImage), "team"
@@ -61,6 +62,22 @@ func TestServicePathReadsTheYAML(t *testing.T) {
 		}
 		want(t, s.judge(gate), report.Pass, "3.6.1+v1.35")
 	}
+}
+
+func TestServicePathKeepsToTheReleasesThatTheYAMLRefuses(t *testing.T) {
+	s := newSite(t)
+	const data = `[{"requires": {"tanzu-kubernetes-release": [{"predicate": {"operation": "not", "arguments": [` +
+		`{"operation": "isVersionSatisfied", "arguments": {"versions": ["v1.33.1+vmware.2-fips-vkr.2"]}}]}}]}}]`
+	text := strings.Replace(kubetest.Registered("3.6.3+v1.35", privateImage), "annotations: {", "annotations: {appplatform.vmware.com/compatibility-check_data: '"+data+"', ", 1)
+	service, err := catalog.ParseService("vks.yaml", []byte(text))
+	if err != nil {
+		t.Fatal(err)
+	}
+	gate := upgrade.Gate{Checks: []string{"service-path"}, Service: service}
+	clusterAt("v1.33.4+vmware.2-fips")(s)
+	want(t, s.judge(gate), report.Pass)
+	s.patch(machineKind, "team/old-workers-1", "spec: {version: v1.33.1+vmware.2-fips}")
+	want(t, s.judge(gate), report.Fail, "team/old", "refuses the release v1.33.1+vmware.2-fips-vkr.2")
 }
 
 func TestServiceImage(t *testing.T) {

@@ -55,6 +55,7 @@ type Service struct {
 	// FromVersions and SupervisorVersions are semver ranges; empty allows any.
 	FromVersions       string   `json:"fromVersions,omitempty"`
 	SupervisorVersions string   `json:"supervisorVersions,omitempty"`
+	RefusedKubernetes  []string `json:"refusedKubernetes,omitempty"`
 	Unevaluated        []string `json:"unevaluated,omitempty"`
 }
 
