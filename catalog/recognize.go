@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"iter"
+	"regexp"
 	"strings"
 	"unicode"
 
@@ -63,7 +64,7 @@ func (c *Catalog) RecognizeLog(log io.Reader) ([]Match, error) {
 // search adds the symptoms and hints that text shows to seen. A hint does not count where it is a part of a symptom,
 // since that symptom explains it.
 func (c *Catalog) search(text string, seen map[string]bool) {
-	squeezed := squeeze(text)
+	squeezed := squeeze(markRecords(text))
 	unexplained := []byte(squeezed)
 	for _, issue := range c.issues {
 		for _, symptom := range issue.Symptoms {
@@ -94,6 +95,23 @@ func (c *Catalog) matches(seen map[string]bool) []Match {
 		}
 	}
 	return append(sure, possible...)
+}
+
+// recordStart tells a new record of a log from a wrapped line: klog's header, a date, JSON or logfmt.
+var recordStart = regexp.MustCompile(`^([IWEF]\d{4} |\d{4}[-/]\d\d[-/]\d\d[T ]\d|\{"|(time|ts|level)=)`)
+
+// recordMark survives squeeze, and no symptom reaches across it.
+const recordMark = "\x7f"
+
+func markRecords(text string) string {
+	var marked strings.Builder
+	for line := range strings.Lines(text) {
+		if recordStart.MatchString(line[:min(len(line), 16)]) {
+			marked.WriteString(recordMark)
+		}
+		marked.WriteString(line)
+	}
+	return marked.String()
 }
 
 // squeeze drops what wrapping, quoting, escaping and colouring add to a message.
@@ -141,7 +159,7 @@ func occurrences(text, pattern string) iter.Seq2[int, int] {
 func follows(text string, pieces []string) (length int, ok bool) {
 	for _, piece := range pieces {
 		at := strings.Index(text[length:min(len(text), length+maxGap+len(piece))], piece)
-		if at < 0 {
+		if at < 0 || strings.Contains(text[length:length+at], recordMark) {
 			return 0, false
 		}
 		length += at + len(piece)

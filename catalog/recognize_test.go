@@ -79,6 +79,18 @@ func TestPiecesOfASymptomMustBeNearEachOther(t *testing.T) {
 	}
 }
 
+func TestASymptomDoesNotSpanTheRecordsOfALog(t *testing.T) {
+	known := must(catalog.Load())
+	for _, start := range []string{"E0102 03:04:05 ", "2031-01-02T03:04:05Z ", `{"msg": `, "time=03:04 "} {
+		if got := recognised(known.Recognize(start + "pulled from depot.kube-system.svc\n" + start + "lookup ldap.corp: no such host")); got != "" {
+			t.Errorf("%q: got %q", start, got)
+		}
+		if got := recognised(known.Recognize(start + "lookup depot.kube-system.svc on\n10.0.0.10:53: no such host")); got != "depot-unreachable" {
+			t.Errorf("%q, wrapped: got %q", start, got)
+		}
+	}
+}
+
 func TestALongLogIsSearchedAcrossItsWindows(t *testing.T) {
 	known := must(catalog.Load())
 	for _, offset := range []int{0, 1<<20 - 10, 3 << 20} {
