@@ -20,6 +20,8 @@ type Push struct {
 	Tags map[string]string
 	// Referrers holds the digests of those manifests that name a subject.
 	Referrers []string
+	// Shared is true if the repository may hold other tags as well.
+	Shared bool
 	// MovedTags exist already, and must be written again.
 	MovedTags []string
 	// Content holds the size of each blob and manifest that the repository lacks, by digest.

@@ -54,7 +54,7 @@ func (s *session) checkQuota(ctx context.Context) {
 	case quota.Used > quota.Limit && len(content) > 0:
 		s.overQuota(quota, "The project is over its storage quota, so Harbor refuses every upload, also of what it holds already.", "")
 	default:
-		s.compareQuota(ctx, quota, content, sum(loose))
+		s.compareQuota(ctx, quota, content, loose)
 	}
 }
 
@@ -65,8 +65,8 @@ func sum(sizes map[string]int64) (total int64) {
 	return total
 }
 
-func (s *session) compareQuota(ctx context.Context, quota api.Quota, content map[string]int64, loose int64) {
-	needed, free := sum(content), max(quota.Limit-quota.Used, 0)
+func (s *session) compareQuota(ctx context.Context, quota api.Quota, content, looseSizes map[string]int64) {
+	needed, loose, free := sum(content), sum(looseSizes), max(quota.Limit-quota.Used, 0)
 	var uncounted []string
 	// Asking every repository for every layer is slow, so it is done only where it can change the verdict.
 	if needed > free && needed <= quota.Limit {
@@ -75,6 +75,10 @@ func (s *session) compareQuota(ctx context.Context, quota api.Quota, content map
 		if err != nil {
 			uncounted = []string{fmt.Sprintf("Layers that the project's other repositories hold would not be charged again, but could not be counted (it needs repository:list): %v", err)}
 		}
+	}
+	if needed <= free && needed+loose > free {
+		charged, _ := s.heldElsewhere(ctx, looseSizes, needed+loose-free, free-needed) // What cannot be counted stays in doubt.
+		loose -= charged
 	}
 	// What the quota counts already is a part of what is used.
 	least, most := needed+max(loose-quota.Used, 0), needed+loose
@@ -105,7 +109,7 @@ func quotaFinding(status report.Status, quota api.Quota, message, target string,
 	}
 }
 
-// heldElsewhere adds up the content that some repository of the project holds already, largest first.
+// heldElsewhere adds up the content that another repository of the project holds already, largest first.
 // It stops once it has found enough, or once more than the free space is known to be new.
 func (s *session) heldElsewhere(ctx context.Context, content map[string]int64, enough, free int64) (int64, error) {
 	repositories, err := s.api.Repositories(ctx, s.project)
@@ -116,7 +120,11 @@ func (s *session) heldElsewhere(ctx context.Context, content map[string]int64, e
 	for _, digest := range slices.SortedFunc(maps.Keys(content), func(a, b string) int {
 		return cmp.Or(cmp.Compare(content[b], content[a]), cmp.Compare(a, b))
 	}) {
-		found, err := s.anyHolds(ctx, repositories, oci.Descriptor{Digest: digest, Size: content[digest]})
+		// A push's own repository serves its loose layers too, which proves nothing.
+		others := slices.DeleteFunc(slices.Clone(repositories), func(repository string) bool {
+			return slices.ContainsFunc(s.pushes, func(p Push) bool { return p.Repository == s.host+"/"+repository && p.Loose[digest] > 0 })
+		})
+		found, err := s.anyHolds(ctx, others, oci.Descriptor{Digest: digest, Size: content[digest]})
 		if err != nil {
 			return held, err
 		}

@@ -143,7 +143,7 @@ func (s *session) unreadable(what setting, err error) {
 	}
 	if refused(err) && what.permission != "" {
 		f.Message = fmt.Sprintf("This login may not read %s: that needs %s.", what.name, what.permission)
-		f.Remedy = fmt.Sprintf("Grant %s under %s, or look under %s.", what.permission, s.accountsPage(), what.where)
+		f.Remedy = fmt.Sprintf("Grant %s under %s, or look under %s. A user needs the Maintainer role.", what.permission, s.page("Robot Accounts"), what.where)
 		if s.system.value.Version.Before(2, 10) {
 			f.Remedy = fmt.Sprintf("Before 2.10, Harbor cannot grant a robot most read permissions. Log in as a project administrator, or look under %s.", what.where)
 		}

@@ -118,6 +118,11 @@ func (s *session) judgeRetention(policy rules.Retention, locked rules.Immutabili
 			return nil, err
 		}
 		if f, harmed := retentionFinding(outlook, fmt.Sprintf("the %d artifacts that the copy needs", len(all))); harmed {
+			shared := slices.ContainsFunc(byPath[path], func(push Push) bool { return push.Shared })
+			if f.Status == report.Warn && slices.ContainsFunc(all, func(a rules.Artifact) bool { return a.Pulled }) &&
+				slices.ContainsFunc(outlook.Rules, func(r rules.Retain) bool { return r.DependsOnPushTimes(shared) }) {
+				f.Status, f.Message = report.Unknown, f.Message+" Some were pushed earlier, so that time may have come."
+			}
 			f.Object = s.object() + "/" + path
 			findings = append(findings, f)
 		}

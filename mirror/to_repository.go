@@ -34,7 +34,8 @@ func Needs(ctx context.Context, client *bundle.Client, source *bundle.Graph, rep
 func describe(g *graph.Graph, plan *push.Plan) harbor.Push {
 	return harbor.Push{
 		Repository: plan.Repository(), Bundle: slices.ContainsFunc(g.Roots, func(a *graph.Artifact) bool { return a.IsBundle }),
-		Tags: plan.Tags(), Referrers: plan.Referrers(), MovedTags: plan.MovedTags(), Content: plan.Content(), Loose: plan.Loose(),
+		Tags: plan.Tags(), Referrers: plan.Referrers(), Shared: plan.IsShared(),
+		MovedTags: plan.MovedTags(), Content: plan.Content(), Loose: plan.Loose(),
 	}
 }
 

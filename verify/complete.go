@@ -219,6 +219,8 @@ func (j *judge) concludeCompleteness(omitted, blobs int, hashed bool) {
 			f.Evidence = []string{fmt.Sprintf("It leaves out %s of %s", counted(omitted, "layer"), g.Archive.Notes.Since)}
 		}
 		f.Remedy = safetext.Command("vks-airlock", "verify", g.Name, "--since", "ARCHIVE-OR-REFERENCE")
+	case j.BeforeCopy:
+		f.Message = "The source holds all " + all + ", and they match their digests."
 	case hashed:
 		f.Message = "All " + all + " are present and match their digests."
 	default:

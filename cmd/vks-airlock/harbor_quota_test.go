@@ -25,7 +25,7 @@ func TestHarborQuotaIsComparedWithWhatIsReallyAdded(t *testing.T) {
 	s.check(s.Admin, short, "--for", release.archive).gives(1, "harbor-quota=fail").
 		has("harbor-quota", report.Fail, fmt.Sprintf("to %d bytes", size), "Project Quotas")
 	// A plain robot cannot see it coming, but must not leave a version that looks whole.
-	s.mirror(short.NewRobot(harbortest.PushPull...).Login, release, short).isNoGo().says("exceed the configured upper limit")
+	s.mirror(short.NewRobot(harbortest.PushPull...).Login, release, short).isNoGo().says("exceed the configured upper limit", "raise the project's storage quota")
 	if got := s.registry(http.MethodGet, short, "manifests/"+harborVersion, nil); got.Status != http.StatusNotFound {
 		t.Errorf("the version tag of a copy that stopped answers %d", got.Status)
 	}
@@ -75,6 +75,18 @@ func TestHarborQuotaDoesNotCountOnLayersOfDeletedImages(t *testing.T) {
 	s.fill(p, 1)
 	s.check(s.Admin, p, "--for", release.archive).gives(3, "harbor-quota=unknown").has("harbor-quota", report.Unknown, "deleted artifacts")
 	s.mirror(s.Admin, release, p).gives(1, "harbor-quota=warn").says("exceed the configured upper limit")
+}
+
+func TestHarborQuotaCountsLeftoverLayersThatAnotherRepositoryHolds(t *testing.T) {
+	t.Parallel()
+	s, release := newHarborSite(t), newHarborRelease(t)
+	measured := s.NewProject(harbortest.Settings{})
+	s.mirror(s.Admin, release, measured).gives(0)
+	p := s.NewProject(harbortest.Settings{Quota: measured.State().Used})
+	s.mirror(s.Admin, release, p).gives(0)
+	s.run(s.Admin, "mirror", release.archive, "--to-repo", p.Ref+"/again").gives(0)
+	s.registry(http.MethodDelete, p, "manifests/"+release.signedImage, nil)
+	s.mirror(s.Admin, release, p).gives(0)
 }
 
 func TestHarborDryRunAddsUpSeveralBundles(t *testing.T) {

@@ -42,6 +42,9 @@ func TestHarborRetentionIsJudgedForAReleaseInPlace(t *testing.T) {
 		{Retain: "always"}:                         report.Pass,
 		{Retain: "always", Tags: "3.*"}:            report.Fail,
 		{Retain: "nDaysSinceLastPull", Amount: 90}: report.Warn,
+		{Retain: "nDaysSinceLastPush", Amount: 90}: report.Unknown,
+		{Retain: "latestPushedK", Amount: 7}:       report.Fail,
+		{Retain: "latestPushedK", Amount: 8}:       report.Warn,
 	} {
 		p := s.NewProject(harbortest.Settings{})
 		s.mirror(s.Admin, release, p).gives(0)
@@ -50,6 +53,16 @@ func TestHarborRetentionIsJudgedForAReleaseInPlace(t *testing.T) {
 			s.check(s.Admin, p, "--for", source).has("harbor-retention", want)
 		}
 	}
+}
+
+func TestHarborRetentionCannotBeToldAmongOtherArtifacts(t *testing.T) {
+	t.Parallel()
+	s, release, later := newHarborSite(t), newHarborRelease(t), newHarborRelease(t)
+	p := s.NewProject(harbortest.Settings{})
+	s.mirror(s.Admin, release, p).gives(0)
+	s.mirror(s.Admin, later, p, "--overwrite").gives(0)
+	p.Retain(harbortest.Rule{Retain: "latestPushedK", Amount: 8})
+	s.check(s.Admin, p, "--for", release.archive).gives(3, "harbor-retention=unknown").has("harbor-retention", report.Unknown, "pushed earlier")
 }
 
 // Harbor's Developer role is such a login.

@@ -92,6 +92,12 @@ func IsEvasive(err error) bool { return IsDenied(err) || Status(err) >= 500 }
 // IsWithheld reports whether the registry has the thing, and a policy keeps it back.
 func IsWithheld(err error) bool { return Status(err) == http.StatusPreconditionFailed }
 
+// isOverQuota goes by Harbor's words, since its status and code are those of any refusal.
+func isOverQuota(err error) bool {
+	answer, ok := errors.AsType[*StatusError](err)
+	return ok && answer.Status == http.StatusForbidden && strings.Contains(answer.Message, "exceed the configured upper limit")
+}
+
 func isCertificateError(err error) bool {
 	return errors.As(err, new(*tls.CertificateVerificationError))
 }
@@ -122,13 +128,15 @@ func Advice(err error) string {
 		return "use the host name that the registry's certificate carries, and check the certificate's dates and this machine's clock"
 	case needsTLS(err):
 		return "serve the registry over TLS, or allow plain HTTP with --registry-insecure"
+	case isOverQuota(err):
+		return "have an administrator raise the project's storage quota, or free some of it, then run the command again"
 	case (IsDenied(err) || IsLoginRefused(err)) && wasAnonymous(err):
 		return "check the repository's path. If it is right, it needs a login, and none was given for this registry. " + howToLogIn
 	case IsDenied(err), IsLoginRefused(err):
 		return "check the login and its rights: the password may be wrong, or the account disabled or expired " +
 			"(put a robot's name in single quotes, because of its $). " + howToLogIn
 	case IsWithheld(err):
-		return "run vks-airlock harbor check HOST/PROJECT to find the policy that refuses it"
+		return "run vks-airlock harbor check HOST/PROJECT --for SOURCE to find the policy that refuses it"
 	case IsAbsent(err):
 		return "check the repository's path and the tag"
 	case errors.As(err, new(*net.DNSError)), errors.As(err, new(*net.OpError)):

@@ -49,6 +49,11 @@ func (r Retain) String() string {
 	return fmt.Sprintf("%s: retain %s", r.Scope, what)
 }
 
+// DependsOnPushTimes reports whether the rule may have stopped keeping an artifact that was pushed earlier.
+func (r Retain) DependsOnPushTimes(sharedRepository bool) bool {
+	return r.Template == "nDaysSinceLastPush" || r.Template == "lastXDays" || r.Template == "latestPushedK" && sharedRepository
+}
+
 // Outlook says how many of a repository's new artifacts retention would delete. The rest are kept for good.
 type Outlook struct {
 	// Rules are those that apply to the repository.

@@ -1,11 +1,18 @@
 package push
 
-import "github.com/vks-airlock/vks-airlock/internal/oci"
+import (
+	"slices"
+	"strings"
+
+	"github.com/vks-airlock/vks-airlock/internal/graph"
+	"github.com/vks-airlock/vks-airlock/internal/oci"
+)
 
 // Repository returns HOST/PATH.
 func (p *Plan) Repository() string { return p.repo.Name() }
 
-// Tags maps every tag that the delivery needs to its digest. Signatures alone need their subjects' tags too.
+// Tags maps every tag that the delivery needs to its digest. Signatures alone need the rest of the bundle too,
+// where a tag stands in for a digest that was not read.
 func (p *Plan) Tags() map[string]string {
 	tags := map[string]string{}
 	for _, s := range p.slots {
@@ -17,14 +24,36 @@ func (p *Plan) Tags() map[string]string {
 		return tags
 	}
 	for _, a := range p.source.Artifacts {
-		if !a.Attached && (a.Listed || a.Omitted) {
+		if !a.Attached && (a.Listed || a.Omitted && p.listed == nil) {
 			tags[p.keepTag(a)] = a.Digest
+		}
+		if tag := oci.Tag(a.Digest, oci.Locations); p.listed[tag] {
+			tags[tag] = tag
+		}
+	}
+	// An archive of signatures does not name the unsigned images, so all that imgpkg's tags keep there may be needed.
+	if slices.ContainsFunc(p.source.Artifacts, func(a *graph.Artifact) bool { return a.Omitted }) {
+		for tag := range p.listed {
+			if strings.HasSuffix(tag, oci.Keep) && tags[tag] == "" {
+				tags[tag] = "sha256:" + strings.TrimSuffix(strings.TrimPrefix(tag, "sha256-"), oci.Keep)
+			}
 		}
 	}
 	if root := p.source.Root(); root != nil && p.source.Tag != "" {
 		tags[p.source.Tag] = root.Digest
 	}
 	return tags
+}
+
+// IsShared reports whether the repository may hold tags that are not the delivery's.
+func (p *Plan) IsShared() bool {
+	own := p.Tags()
+	for tag := range p.listed {
+		if own[tag] == "" {
+			return true
+		}
+	}
+	return p.listed == nil && !p.wasEmpty
 }
 
 // Referrers returns the digests of what is attached through a subject field.
