@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"encoding/json"
 	"os"
 	"strings"
 	"testing"
@@ -177,4 +178,21 @@ func TestVerifyRefusesWhatCosignSignsAndTheSupervisorDoesNotAccept(t *testing.T)
 	g.run(1, "verify", keyOnly, "--key", public).finds("bundle-signature", report.Fail, "no certificate")
 	g.run(0, "verify", keyOnly, "--key", public, "--allow-unsigned").finds("signer-trust", report.Pass)
 	g.run(1, "verify", keyOnly, "--key", g.write("other.pem", sample.NewCA("Other").PublicKeyPEM()), "--allow-unsigned").finds("signer-trust", report.Fail)
+}
+
+func TestExportDoesNotFetchTheConfigOfCosignsSignature(t *testing.T) {
+	g := newGap(t)
+	root := g.vendor.Bundle(g.home+":1", "release", g.vendor.Image(g.home, sample.Bytes("layer", 100)))
+	for _, signer := range []*sample.Identity{g.signer, sample.NewSigner("Site")} {
+		g.cosignSign(signer, root)
+		raw, _ := g.vendor.Get(g.home + ":" + sample.TagOf(root, ".sig")).RawManifest()
+		var signature struct{ Config struct{ Digest string } }
+		if err := json.Unmarshal(raw, &signature); err != nil {
+			t.Fatal(err)
+		}
+		g.toVendor.Inject(loseBlob(signature.Config.Digest))
+		g.run(0, "mirror", g.source+":1", "--to-tar", g.path("a.tar"))
+		g.run(0, "verify", g.path("a.tar"), "--against", g.home+":1")
+		g.run(1, "verify", g.source+":1").finds("bundle-complete", report.Fail, signature.Config.Digest)
+	}
 }

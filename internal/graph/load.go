@@ -95,6 +95,13 @@ func (w *walker) loadBlobs(ctx context.Context, n *node) error {
 		return nil
 	}
 	n.Config = n.home.blob(*n.Manifest.Config)
+	// A copy needs only the bytes, which follow from the manifest. A confined walk must also see that they are there.
+	if n.isSignature && !w.confined {
+		if config := oci.CosignConfig(n.Manifest.Layers); oci.Digest(config) == n.Config.Digest && int64(len(config)) == n.Config.Size {
+			n.Config.Data = config
+			w.heldBytes.Add(n.Config.Size)
+		}
+	}
 	var small []*Blob
 	// Any other kind of config may be as large as it likes, and is then streamed.
 	if n.Config.Size <= maxSmallBlob || types.MediaType(n.Config.MediaType).IsConfig() {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 )
 
@@ -69,6 +70,17 @@ func Merge(first, second *Manifest) (merged *Manifest, config []byte) {
 	config = ImageConfig(digests)
 	described := Describe(types.MediaType(first.Config.MediaType), config)
 	return &Manifest{SchemaVersion: 2, MediaType: first.MediaType, Config: &described, Layers: layers, Annotations: first.Annotations}, config
+}
+
+// CosignConfig returns the config that cosign writes for a signature with these layers. The caller checks its digest.
+func CosignConfig(layers []Descriptor) []byte {
+	config := v1.ConfigFile{RootFS: v1.RootFS{Type: "layers"}, History: make([]v1.History, len(layers))}
+	for _, layer := range layers {
+		diffID, _ := v1.NewHash(layer.Digest) // A wrong one only gives a config with another digest.
+		config.RootFS.DiffIDs = append(config.RootFS.DiffIDs, diffID)
+	}
+	encoded, _ := json.Marshal(config) // It holds only strings and times.
+	return encoded
 }
 
 // ImageConfig returns the smallest image config for layers with these uncompressed digests.
