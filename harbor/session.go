@@ -74,10 +74,9 @@ func newSession(client *bundle.Client, target string, options Options) (*session
 	return &session{client: client, host: host, project: project, repository: repository, options: options}, nil
 }
 
+// takePushes prefers a wrong name to the plan's error, which it is likely to have caused.
 func (s *session) takePushes(plan Planner) (err error) {
-	if s.pushes, err = plan(); err != nil {
-		return err
-	}
+	s.pushes, err = plan()
 	for _, push := range s.pushes {
 		if !strings.HasPrefix(push.Repository+"/", s.object()+"/") {
 			return problem.Input("%s is not in the project %s", push.Repository, s.object())
@@ -86,7 +85,7 @@ func (s *session) takePushes(plan Planner) (err error) {
 			return problem.Input("%s names a project, and Harbor needs a repository inside it: write it like %[1]s/vks", push.Repository)
 		}
 	}
-	return nil
+	return err
 }
 
 // explains reports whether a finding already says why a read was refused.

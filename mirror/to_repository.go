@@ -99,13 +99,15 @@ func (c *copier) judgeHarbor(ctx context.Context, host, repository string, surve
 	}
 	if isHarbor {
 		findings, err := harbor.Check(ctx, c.client, repository, func() ([]harbor.Push, error) {
-			_, err := survey()
+			if _, err := survey(); err != nil {
+				return []harbor.Push{{Repository: repository}}, err
+			}
 			pushes := []harbor.Push{c.Needs}
 			for _, earlier := range c.Earlier {
 				// Their tags have been judged; only their bytes still count.
 				pushes = append(pushes, harbor.Push{Repository: earlier.Repository, Content: earlier.Content, Loose: earlier.Loose})
 			}
-			return pushes, err
+			return pushes, nil
 		}, harbor.Options{UnreadableWarns: true})
 		if c.Findings = append(c.Findings, findings...); err != nil {
 			return err

@@ -183,6 +183,7 @@ func TestHarborCommandsRefuseBadUsage(t *testing.T) {
 		}
 	}
 	s.check(harbortest.Login{}, s.Project(""), "--for", "missing.yaml").gives(2).says("missing.yaml")
+	s.run(s.Admin, "mirror", newHarborRelease(t).archive, "--to-repo", s.NewProject(harbortest.Settings{}).Ref).gives(2).says("needs a repository inside it")
 	s.run(s.Admin, "harbor", "check").gives(2).says("HOST/PROJECT")
 	s.run(s.Admin, "harbor", "prepare", s.Project("").Ref, "--quota", "lots").gives(2).says("--quota").wroteNothing()
 }
