@@ -108,6 +108,21 @@ func TestWorkloadContextIsHeldToTheClustersNodes(t *testing.T) {
 	want(t, s.run(gate))
 }
 
+func TestWorkloadContextWhoseNodesCannotBeListed(t *testing.T) {
+	s := newSite(t)
+	for status, faults := range map[int][]string{http.StatusForbidden: nil, http.StatusInternalServerError: unreachableWorkload} {
+		front := s.workload.Front(t, func(w http.ResponseWriter, r *http.Request) bool {
+			nodes := r.URL.Path == "/api/v1/nodes"
+			if nodes {
+				w.WriteHeader(status)
+			}
+			return nodes
+		})
+		kubeconfig := kubetest.Merge(t, "supervisor", "", map[string]string{"supervisor": s.supervisor.Kubeconfig, "tunnel": front})
+		want(t, s.run(upgrade.Gate{Kubernetes: "1.35", Site: upgrade.Site{Kubeconfig: kubeconfig, WorkloadContexts: map[string]string{"team/web": "tunnel"}}}), faults...)
+	}
+}
+
 func TestOwnKubeconfigMayUseAnExecPlugin(t *testing.T) {
 	s := newSite(t)
 	front, err := clientcmd.LoadFromFile(s.supervisor.Front(t, func(w http.ResponseWriter, r *http.Request) bool {

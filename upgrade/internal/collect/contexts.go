@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"github.com/vks-airlock/vks-airlock/internal/problem"
 	"github.com/vks-airlock/vks-airlock/upgrade/internal/kube"
 	"github.com/vks-airlock/vks-airlock/upgrade/internal/snapshot"
@@ -57,26 +59,30 @@ func discardStrangers(ctx context.Context, site *kube.Site, s *snapshot.Snapshot
 				expected = append(expected, m.Status.NodeRef.Name)
 			}
 		}
-		found := someNodes(ctx, client)
-		if len(expected) > 0 && len(found) > 0 && !slices.ContainsFunc(found, func(node string) bool { return slices.Contains(expected, node) }) {
-			s.Workloads[c.Key()] = &snapshot.Store{Gap: gapFor(fmt.Errorf(
-				"--workload-context leads to %s, which is another cluster: it has nodes such as %s, and this one's are such as %s", client.Server(), found[0], expected[0]))}
+		if err := checkNodes(ctx, client, expected); err != nil {
+			s.Workloads[c.Key()] = &snapshot.Store{Gap: gapFor(err)}
 		}
 	}
 }
 
-// someNodes returns the first page of node names, or none if they cannot be read.
-func someNodes(ctx context.Context, client *kube.Client) []string {
-	var page struct {
-		Items []struct{ Metadata struct{ Name string } }
-	}
-	body, err := client.Do(ctx, kube.Request{Path: kube.Path("", "v1", "", "nodes", ""), Query: url.Values{"limit": {pageSize}}, Accept: metadataOnly})
-	if err != nil || json.Unmarshal(body, &page) != nil {
+// checkNodes compares the first page of nodes with the expected names. A login that may not list them is taken at its word.
+func checkNodes(ctx context.Context, client *kube.Client, expected []string) error {
+	if len(expected) == 0 {
 		return nil
 	}
-	var names []string
-	for _, node := range page.Items {
-		names = append(names, node.Metadata.Name)
+	type node struct{ Metadata struct{ Name string } }
+	var page struct{ Items []node }
+	body, err := client.Do(ctx, kube.Request{Path: kube.Path("", "v1", "", "nodes", ""), Query: url.Values{"limit": {pageSize}}, Accept: metadataOnly})
+	if err == nil {
+		err = json.Unmarshal(body, &page)
 	}
-	return names
+	switch {
+	case apierrors.IsForbidden(err):
+	case err != nil:
+		return fmt.Errorf("finding out whether --workload-context leads to the cluster: listing nodes: %w", err)
+	case len(page.Items) > 0 && !slices.ContainsFunc(page.Items, func(n node) bool { return slices.Contains(expected, n.Metadata.Name) }):
+		return fmt.Errorf("--workload-context leads to %s, which is another cluster: it has nodes such as %s, and this one's are such as %s",
+			client.Server(), page.Items[0].Metadata.Name, expected[0])
+	}
+	return nil
 }
