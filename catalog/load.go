@@ -85,7 +85,8 @@ func (c *Catalog) addReleases(v yamlfile.Value) {
 		release := shared
 		release.Version = versionAt(at)
 		release.Bundle, release.Addons = imageAt(v.Get("bundle"), release.Version), imageAt(v.Get("addons"), release.Version)
-		if earlier, ok := c.Release(release.Version); len(earlier.Sources)+len(earlier.Before) > maxEntries {
+		same := func(r Release) bool { return r.Version == release.Version }
+		if earlier, ok := find(c.releases, same); len(earlier.Sources)+len(earlier.Before) > maxEntries {
 			at.Failf("%s has more sources and steps than the limit of %d", release.Version, maxEntries)
 		} else if ok {
 			release = release.over(earlier)
@@ -94,7 +95,7 @@ func (c *Catalog) addReleases(v yamlfile.Value) {
 			v.Get("lowestKubernetes").Failf("lowestKubernetes is above highestKubernetes")
 		}
 		if len(c.releases) <= maxEntries {
-			c.releases = put(c.releases, release, func(r Release) bool { return r.Version == release.Version })
+			c.releases = put(c.releases, release, same)
 		}
 	})
 }

@@ -169,25 +169,27 @@ func TestHarborImmutableTagThatMustMoveStopsTheCopy(t *testing.T) {
 	s.mirror(p.NewRobot(harbortest.PushPull...).Login, release, p).isNoGo().says("immutable")
 }
 
+// answer has the front reply with a bare status to one kind of request for a tag or a digest.
+func (s harborSite) answer(method, reference string, status int) {
+	s.Intercept(func(w http.ResponseWriter, r *http.Request) bool {
+		hit := r.Method == method && path.Base(r.URL.Path) == reference
+		if hit {
+			w.WriteHeader(status)
+		}
+		return hit
+	})
+}
+
 func TestHarborImmutableTagThatCannotBeReadIsNoPass(t *testing.T) {
 	t.Parallel()
 	s, release := newHarborSite(t), newHarborRelease(t)
 	p := s.NewProject(harbortest.Settings{})
 	s.mirror(s.Admin, release, p).gives(0)
 	p.MakeImmutable(harbortest.Rule{})
-	answer := func(tag string, status int) {
-		s.Intercept(func(w http.ResponseWriter, r *http.Request) bool {
-			hit := path.Base(r.URL.Path) == tag
-			if hit {
-				w.WriteHeader(status)
-			}
-			return hit
-		})
-	}
-	answer(harborVersion, http.StatusForbidden)
+	s.answer(http.MethodGet, harborVersion, http.StatusForbidden)
 	s.check(s.Admin, p, "--for", release.archive).gives(3).says("finding out what " + harborVersion + " names")
 	// A manifest that the storage has lost would be written again.
-	answer(sample.TagOf("@"+release.signedImage, ".imgpkg"), http.StatusNotFound)
+	s.answer(http.MethodGet, sample.TagOf("@"+release.signedImage, ".imgpkg"), http.StatusNotFound)
 	s.check(s.Admin, p, "--for", release.archive).gives(1, "harbor-immutable=fail")
 }
 
@@ -199,13 +201,7 @@ func TestHarborLayerThatIsBeingCollectedIsSentAgain(t *testing.T) {
 	s.mirror(s.Admin, release, p).gives(0)
 	layer := s.firstLayer(p, release.signedImage)
 	s.registry(http.MethodDelete, p, "manifests/"+release.signedImage, nil)
-	s.Intercept(func(w http.ResponseWriter, r *http.Request) bool {
-		doomed := r.Method == http.MethodHead && path.Base(r.URL.Path) == layer
-		if doomed {
-			w.WriteHeader(http.StatusNotFound)
-		}
-		return doomed
-	})
+	s.answer(http.MethodHead, layer, http.StatusNotFound)
 	if sent := s.mirror(s.Admin, release, p).gives(0).sent(closesUpload); len(sent) != 1 || sent[0].URL.Query().Get("digest") != layer {
 		t.Errorf("want only the doomed layer sent again, got %v", sent)
 	}

@@ -82,12 +82,7 @@ func (p *Plan) MovedTags() []string {
 
 // Content returns the size of each blob and manifest that the repository lacks.
 func (p *Plan) Content() map[string]int64 {
-	sizes := map[string]int64{}
-	for _, b := range p.blobs {
-		if b.missing {
-			sizes[b.Digest] = b.Size
-		}
-	}
+	sizes := p.blobSizes(func(b *plannedBlob) bool { return b.missing })
 	for _, s := range p.slots {
 		if !s.satisfied {
 			sizes[s.artifact.Digest] = int64(len(s.artifact.Raw))
@@ -98,9 +93,13 @@ func (p *Plan) Content() map[string]int64 {
 
 // Loose returns the size of each blob that is there without a manifest that needs it.
 func (p *Plan) Loose() map[string]int64 {
+	return p.blobSizes(func(b *plannedBlob) bool { return b.isLoose })
+}
+
+func (p *Plan) blobSizes(wanted func(*plannedBlob) bool) map[string]int64 {
 	sizes := map[string]int64{}
 	for _, b := range p.blobs {
-		if b.isLoose {
+		if wanted(b) {
 			sizes[b.Digest] = b.Size
 		}
 	}
