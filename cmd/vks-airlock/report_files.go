@@ -3,7 +3,6 @@ package main
 import (
 	"bytes"
 	"io"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -44,16 +43,7 @@ func (a *app) checkReportPath(path string) error {
 	return userfile.CheckOutput("--report", path)
 }
 
-func sameFile(a, b string) bool {
-	infoA, errA := os.Stat(a)
-	infoB, errB := os.Stat(b)
-	if errA == nil && errB == nil {
-		return os.SameFile(infoA, infoB)
-	}
-	absoluteA, errA := filepath.Abs(a)
-	absoluteB, errB := filepath.Abs(b)
-	return errA == nil && errB == nil && absoluteA == absoluteB
-}
+func sameFile(a, b string) bool { return userfile.Same(a, b) }
 
 // usableReportPaths is for a run that ended in bad usage, which may lie in one of these paths.
 func (a *app) usableReportPaths() []string {

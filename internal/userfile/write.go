@@ -16,10 +16,9 @@ func Write(path string, data []byte, mode fs.FileMode) error {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return os.WriteFile(path, data, mode)
 	}
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
-	}
-	temp, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".*.tmp")
+	path = Target(path)
+	dir, name := split(path)
+	temp, err := os.CreateTemp(dir, name+".*.tmp")
 	if err != nil {
 		return fmt.Errorf("writing %s: %w", path, err)
 	}
@@ -52,8 +51,9 @@ func CheckOutput(flag, path string) error {
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
 		return problem.Input("%s %s is a directory: give a file name", flag, path)
 	}
-	if info, err := os.Stat(filepath.Dir(path)); err != nil || !info.IsDir() {
-		return problem.Input("%s %s: there is no directory %s", flag, path, filepath.Dir(path))
+	dir, _ := split(Target(path))
+	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+		return problem.Input("%s %s: there is no directory %s", flag, path, filepath.Clean(dir))
 	}
 	return nil
 }
