@@ -30,13 +30,24 @@ linters:
           deny:
             - {pkg: github.com/vks-airlock/vks-airlock/mirror, desc: *oneway}
             - {pkg: github.com/vks-airlock/vks-airlock/upgrade, desc: *oneway}
-            - {pkg: github.com/vks-airlock/vks-airlock/harbor, desc: *oneway}
         harbor:
           files: ["${base-path}/harbor/**", "!$test"]
           deny:
             - {pkg: github.com/vks-airlock/vks-airlock/mirror, desc: *oneway}
             - {pkg: github.com/vks-airlock/vks-airlock/upgrade, desc: *oneway}
             - {pkg: github.com/vks-airlock/vks-airlock/verify, desc: *oneway}
+        source:
+          files: ["${base-path}/internal/source/**", "!$test"]
+          deny:
+            - {pkg: github.com/vks-airlock/vks-airlock/mirror, desc: *oneway}
+            - {pkg: github.com/vks-airlock/vks-airlock/upgrade, desc: *oneway}
+            - {pkg: github.com/vks-airlock/vks-airlock/verify, desc: *oneway}
+            - {pkg: github.com/vks-airlock/vks-airlock/harbor, desc: *oneway}
+        cmd:
+          files: ["${base-path}/cmd/**", "!$test"]
+          deny:
+            - {pkg: github.com/vks-airlock/vks-airlock/internal/graph, desc: &thin "a command is flags, one call and a report"}
+            - {pkg: github.com/vks-airlock/vks-airlock/internal/archive, desc: *thin}
         bundle:
           files: ["${base-path}/bundle/**", "!$test"]
           deny:
@@ -65,7 +76,7 @@ linters:
             - {pkg: github.com/vks-airlock/vks-airlock/bundle, desc: *oneway}
             - {pkg: github.com/vks-airlock/vks-airlock/catalog, desc: *oneway}
         internal:
-          files: ["${base-path}/internal/**", "!$test", "!**/internal/testbed/**", "!**/internal/dev/**"]
+          files: ["${base-path}/internal/**", "!$test", "!**/internal/testbed/**", "!**/internal/dev/**", "!**/internal/source/**"]
           deny:
             - {pkg: github.com/vks-airlock/vks-airlock/mirror, desc: *oneway}
             - {pkg: github.com/vks-airlock/vks-airlock/upgrade, desc: *oneway}

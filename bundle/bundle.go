@@ -10,6 +10,10 @@ import (
 	"github.com/vks-airlock/vks-airlock/internal/registry"
 )
 
+// ErrInput is matched, with errors.Is, by every error of this module that is the caller's to mend:
+// bad usage, a file that cannot be understood, or a limit that was passed.
+var ErrInput = problem.ErrInput
+
 // Source names what to open. Exactly one of Reference, Archive and Images is set.
 type Source struct {
 	// Reference is HOST/PATH with a tag, a digest, or both; the digest then decides.

@@ -68,7 +68,7 @@ func ReadService(path string) (*Service, error) {
 // ParseService reads YAML or JSON in UTF-8 or UTF-16: several documents in any order, or a List of them.
 // An error names the file, the line and the cause.
 func ParseService(name string, data []byte) (*Service, error) {
-	service, err := parseService(name, data)
+	service, err := parseService(name, data, false)
 	if err == nil {
 		return service, nil
 	}
@@ -79,6 +79,12 @@ func ParseService(name string, data []byte) (*Service, error) {
 		err = problem.WithNext(err, "mend that line, or start again from the YAML as the vendor published it")
 	}
 	return nil, err
+}
+
+// ParseCarriedService is ParseService for the YAML inside an archive. It also takes a Package that ends before
+// its deploy step, since a stored archive may hold one and must still open.
+func ParseCarriedService(name string, data []byte) (*Service, error) {
+	return parseService(name, data, true)
 }
 
 // Rewrite returns Data with each image that is a key of images replaced by its value. Every other byte is kept.
@@ -106,7 +112,7 @@ func (s *Service) Rewrite(images map[string]string) ([]byte, error) {
 		return nil, err
 	}
 	// Reading the result back keeps a file that names the wrong registry from ever being handed out.
-	again, err := parseService(s.Name, data)
+	again, err := parseService(s.Name, data, true)
 	if err != nil || !slices.EqualFunc(again.images, want, func(got placedImage, want string) bool { return got.image == want }) {
 		return nil, problem.WithNext(problem.Input("the images in %s cannot be replaced in place", s.Name),
 			"write each image on one line, in double quotes")

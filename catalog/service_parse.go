@@ -24,14 +24,16 @@ type serviceParser struct {
 	*Service
 	bundleIndex map[string]int
 	otherKind   string
+	// mayBeCut lets a Package end before its deploy step.
+	mayBeCut bool
 }
 
-func parseService(fileName string, data []byte) (*Service, error) {
+func parseService(fileName string, data []byte, mayBeCut bool) (*Service, error) {
 	file, err := yamlfile.Parse(fileName, data)
 	if err != nil {
 		return nil, err
 	}
-	p := serviceParser{Service: &Service{Name: fileName, Data: data, file: file}, bundleIndex: map[string]int{}}
+	p := serviceParser{Service: &Service{Name: fileName, Data: data, file: file}, bundleIndex: map[string]int{}, mayBeCut: mayBeCut}
 	documents := file.Documents()
 	for _, document := range documents {
 		p.object(document, 0)
@@ -109,7 +111,9 @@ func (p *serviceParser) servicePackage(v yamlfile.Value) {
 			pkg.Images = append(pkg.Images, image)
 		}
 	}
-	if app := spec.Get("template", "spec"); slices.Contains(app.Keys(), "template") && len(app.Get("deploy").Items()) == 0 {
+	app := spec.Get("template", "spec")
+	needsDeploy := slices.Contains(app.Keys(), "template") || !app.IsClosed() && !p.mayBeCut
+	if needsDeploy && !slices.ContainsFunc(app.Get("deploy").Items(), yamlfile.Value.IsMapping) {
 		app.Failf("the Package has no spec.template.spec.deploy: the file may be cut short")
 	}
 	p.Packages = append(p.Packages, pkg)

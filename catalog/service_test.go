@@ -48,7 +48,7 @@ func TestParseService(t *testing.T) {
 // layouts hold @ where the image's value stands. The old image also appears where it must stay.
 func layouts() map[string]string {
 	pkg := func(image string) string {
-		return "kind: Package\nspec:\n  refName: a.b\n  version: 1.0.0\n  template:\n    spec:\n      fetch:\n      - imgpkgBundle:\n          " + image + "\n"
+		return "kind: Package\nspec:\n  refName: a.b\n  version: 1.0.0\n  template:\n    spec:\n      deploy: [kapp: {}]\n      fetch:\n      - imgpkgBundle:\n          " + image + "\n"
 	}
 	const json = `{"kind":"Package","note":"é😀 \ud83d\ude00 ` + oldImage + `","spec":{"refName":"a.b","version":"1.0.0","template":{"spec":{"fetch":[{"imgpkgBundle":{"image":"@"}}]}}}}`
 	return map[string]string{
@@ -258,4 +258,13 @@ func FuzzService(f *testing.F) {
 			t.Fatalf("%q does not name the new image: %v", rewritten, err)
 		}
 	})
+}
+
+func TestAPackageThatIsCutAnywhereBeforeItsDeployStepIsRefused(t *testing.T) {
+	text := serviceYAML()
+	for end := range strings.Index(text, "- kapp:") + len("- kapp:") {
+		if _, err := catalog.ParseService("cut", []byte(text[:end])); !problem.IsInput(err) {
+			t.Fatalf("got %v for:\n%s", err, text[:end])
+		}
+	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/vks-airlock/vks-airlock/harbor/internal/api"
 	"github.com/vks-airlock/vks-airlock/internal/registry"
+	"github.com/vks-airlock/vks-airlock/internal/retry"
 	"github.com/vks-airlock/vks-airlock/internal/safetext"
 	"github.com/vks-airlock/vks-airlock/report"
 )
@@ -35,22 +36,18 @@ func (s *session) logIn(ctx context.Context) bool {
 	} else if err != nil {
 		return unanswered(err)
 	}
-	anonymous, err := dialAnonymously(ctx, s.client, s.host)
+	anonymous, greeting, err := dialAnonymously(ctx, s.client, s.host)
 	if err != nil {
 		return unanswered(err)
 	}
-	s.api = anonymous.As(login)
-	greeting, err := anonymous.Greet(ctx)
-	switch {
-	case err != nil:
-		return unanswered(err)
-	case !greeting.Harbor:
+	switch s.api = anonymous.As(login); {
+	case !greeting.IsHarbor():
 		return stop(report.Unknown, "This server does not answer as a Harbor does, so nothing was checked.",
 			"Check the address. For another kind of registry, vks-airlock mirror --dry-run shows what a copy would do.")
 	case s.api.Username() == "":
 		return stop(report.Fail, "There are no credentials for this host, and Harbor takes no anonymous push.", giveCredentials)
 	}
-	if err := s.api.LogIn(ctx); api.Status(err) == http.StatusUnauthorized {
+	if err := s.api.LogIn(ctx); retry.Status(err) == http.StatusUnauthorized {
 		return stop(report.Fail,
 			fmt.Sprintf("Harbor refused the login %s: the secret is wrong, or the account is disabled or has expired.", s.api.Username()),
 			fmt.Sprintf("Check the account in Harbor under %s, or Administration > Users.", s.page("Robot Accounts")),

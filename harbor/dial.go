@@ -12,13 +12,13 @@ import (
 
 var errTokenOnly = errors.New("the only credential is a registry token")
 
-func dialAnonymously(ctx context.Context, client *bundle.Client, host string) (*api.Client, error) {
+func dialAnonymously(ctx context.Context, client *bundle.Client, host string) (*api.Client, registry.Greeting, error) {
 	wire := (*registry.Client)(client)
-	scheme, err := wire.Scheme(ctx, host)
+	greeting, err := wire.Greet(ctx, host)
 	if err != nil {
-		return nil, err
+		return nil, greeting, err
 	}
-	return api.New(scheme, host, wire.Transport()), nil
+	return api.New(greeting.Origin(), wire.API(host)), greeting, nil
 }
 
 // login returns the credentials that a copy to the repository would use.

@@ -29,6 +29,8 @@ type Push struct {
 	// Loose holds the size of each blob that the repository serves, although none of the delivery's manifests
 	// there refers to it. After an interrupted copy the quota counts it already; after a deletion it does not.
 	Loose map[string]int64
+	// Untagged holds the digests of the delivery's images that the repository has, and that no tag keeps alive.
+	Untagged []string
 }
 
 // Planner works out the pushes, which takes reading the destination.
@@ -43,15 +45,11 @@ type Options struct {
 
 // Detect reports whether the registry at host is a Harbor. It sends no credentials.
 func Detect(ctx context.Context, client *bundle.Client, host string) (bool, error) {
-	anonymous, err := dialAnonymously(ctx, client, host)
-	if err != nil {
-		return false, err
-	}
-	greeting, err := anonymous.Greet(ctx)
+	_, greeting, err := dialAnonymously(ctx, client, host)
 	if err != nil {
 		return false, fmt.Errorf("reaching %s: %w", host, err)
 	}
-	return greeting.Harbor, nil
+	return greeting.IsHarbor(), nil
 }
 
 // Check judges the project, given as HOST/PROJECT, for the planned pushes, or with none for a typical VKS release.

@@ -108,7 +108,7 @@ func TestAHiccupIsRetriedAndAnEchoedPasswordHidden(t *testing.T) {
 	})
 	findings, _ := harbor.Check(t.Context(), client, p.Ref, nil, harbor.Options{})
 	finding(t, findings, "harbor-quota", report.Pass)
-	if evidence := finding(t, findings, "harbor-immutable", report.Unknown).Evidence[0]; !strings.HasSuffix(evidence, "400 *** Basic ***") {
+	if evidence := finding(t, findings, "harbor-immutable", report.Unknown).Evidence[0]; !strings.HasSuffix(evidence, "400 Bad Request: *** Basic ***") {
 		t.Errorf("the evidence is %q", evidence)
 	}
 }

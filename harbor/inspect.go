@@ -14,6 +14,7 @@ import (
 	"github.com/vks-airlock/vks-airlock/bundle"
 	"github.com/vks-airlock/vks-airlock/harbor/internal/api"
 	"github.com/vks-airlock/vks-airlock/internal/registry"
+	"github.com/vks-airlock/vks-airlock/internal/retry"
 	"github.com/vks-airlock/vks-airlock/report"
 )
 
@@ -32,12 +33,8 @@ func Inspect(ctx context.Context, client *bundle.Client, reference string, links
 	repository := parsed.Repository
 	s := &session{client: client, host: repository.RegistryStr(), repository: repository.RepositoryStr(), options: Options{UnreadableWarns: true}}
 	s.project, _, _ = strings.Cut(s.repository, "/")
-	anonymous, err := dialAnonymously(ctx, client, s.host)
-	if err != nil {
-		return nil, nil
-	}
-	greeting, err := anonymous.Greet(ctx)
-	if err != nil || !greeting.Harbor {
+	anonymous, greeting, err := dialAnonymously(ctx, client, s.host)
+	if err != nil || !greeting.IsHarbor() {
 		return nil, nil
 	}
 	s.api = anonymous // A public project shows its links to anyone.
@@ -72,7 +69,7 @@ func (s *session) checkAccessories(ctx context.Context, links []Link) {
 		group.Go(func() error {
 			accessories, err := s.api.Accessories(groupCtx, s.project, path, link.Subject)
 			linked[i] = read(slices.Contains(accessories, link.Signature), err)
-			if api.Status(err) == http.StatusNotFound {
+			if retry.Status(err) == http.StatusNotFound {
 				return nil // The subject is missing, which need not hide the other links.
 			}
 			return err

@@ -6,9 +6,9 @@ import (
 	"net/http"
 
 	"github.com/vks-airlock/vks-airlock/bundle"
-	"github.com/vks-airlock/vks-airlock/harbor/internal/api"
 	"github.com/vks-airlock/vks-airlock/internal/bytesize"
 	"github.com/vks-airlock/vks-airlock/internal/problem"
+	"github.com/vks-airlock/vks-airlock/internal/retry"
 	"github.com/vks-airlock/vks-airlock/report"
 )
 
@@ -45,7 +45,7 @@ func (s *session) prepare(ctx context.Context, wanted PrepareOptions) {
 	}
 	if !exists {
 		err = s.api.CreateProject(ctx, s.project, wanted.Public, wanted.Quota)
-		exists = api.Status(err) == http.StatusConflict // Another run was faster.
+		exists = retry.Status(err) == http.StatusConflict // Another run was faster.
 	}
 	switch {
 	case exists:

@@ -37,12 +37,12 @@ func (s *session) checkQuota(ctx context.Context) {
 		return
 	}
 	// Harbor charges a digest once to a project, however many repositories hold it.
-	content, loose := map[string]int64{}, map[string]int64{}
+	content, leftover := map[string]int64{}, map[string]int64{}
 	for _, push := range s.pushes {
 		maps.Copy(content, push.Content)
-		maps.Copy(loose, push.Loose)
+		maps.Copy(leftover, push.Loose)
 	}
-	maps.DeleteFunc(loose, func(digest string, _ int64) bool { return content[digest] > 0 })
+	maps.DeleteFunc(leftover, func(digest string, _ int64) bool { return content[digest] > 0 })
 	free := max(quota.Limit-quota.Used, 0)
 	switch {
 	case quota.Limit < 0:
@@ -54,7 +54,7 @@ func (s *session) checkQuota(ctx context.Context) {
 	case quota.Used > quota.Limit && len(content) > 0:
 		s.overQuota(quota, "The project is over its storage quota, so Harbor refuses every upload, also of what it holds already.", "")
 	default:
-		s.compareQuota(ctx, quota, content, loose)
+		s.compareQuota(ctx, quota, content, leftover)
 	}
 }
 
@@ -65,8 +65,8 @@ func sum(sizes map[string]int64) (total int64) {
 	return total
 }
 
-func (s *session) compareQuota(ctx context.Context, quota api.Quota, content, looseSizes map[string]int64) {
-	needed, loose, free := sum(content), sum(looseSizes), max(quota.Limit-quota.Used, 0)
+func (s *session) compareQuota(ctx context.Context, quota api.Quota, content, leftoverSizes map[string]int64) {
+	needed, leftover, free := sum(content), sum(leftoverSizes), max(quota.Limit-quota.Used, 0)
 	var uncounted []string
 	// Asking every repository for every layer is slow, so it is done only where it can change the verdict.
 	if needed > free && needed <= quota.Limit {
@@ -76,12 +76,12 @@ func (s *session) compareQuota(ctx context.Context, quota api.Quota, content, lo
 			uncounted = []string{fmt.Sprintf("Layers that the project's other repositories hold would not be charged again, but could not be counted (it needs repository:list): %v", err)}
 		}
 	}
-	if needed <= free && needed+loose > free {
-		charged, _ := s.heldElsewhere(ctx, looseSizes, needed+loose-free, free-needed) // What cannot be counted stays in doubt.
-		loose -= charged
+	if needed <= free && needed+leftover > free {
+		charged, _ := s.heldElsewhere(ctx, leftoverSizes, needed+leftover-free, free-needed) // What cannot be counted stays in doubt.
+		leftover -= charged
 	}
 	// What the quota counts already is a part of what is used.
-	least, most := needed+max(loose-quota.Used, 0), needed+loose
+	least, most := needed+max(leftover-quota.Used, 0), needed+leftover
 	target := fmt.Sprintf(" to %d bytes (%s) or more", quota.Used+most, bytesize.Format(quota.Used+most))
 	switch {
 	case most <= free:
@@ -89,7 +89,7 @@ func (s *session) compareQuota(ctx context.Context, quota api.Quota, content, lo
 	case least <= free:
 		s.add(quotaFinding(report.Unknown, quota, fmt.Sprintf(
 			"The repository holds %s of the layers already. If an interrupted copy or another release brought them, the copy fits. "+
-				"If they are left from deleted artifacts, Harbor charges them again, and only %s is free.", bytesize.Format(loose), bytesize.Format(free)), target))
+				"If they are left from deleted artifacts, Harbor charges them again, and only %s is free.", bytesize.Format(leftover), bytesize.Format(free)), target))
 	default:
 		s.overQuota(quota, fmt.Sprintf(
 			"The copy adds up to %s, but only %s of the project's storage quota is free. Harbor would stop it half-way and keep charging for what had arrived.",
@@ -120,7 +120,7 @@ func (s *session) heldElsewhere(ctx context.Context, content map[string]int64, e
 	for _, digest := range slices.SortedFunc(maps.Keys(content), func(a, b string) int {
 		return cmp.Or(cmp.Compare(content[b], content[a]), cmp.Compare(a, b))
 	}) {
-		// A push's own repository serves its loose layers too, which proves nothing.
+		// A push's own repository serves its leftover layers too, which proves nothing.
 		others := slices.DeleteFunc(slices.Clone(repositories), func(repository string) bool {
 			return slices.ContainsFunc(s.pushes, func(p Push) bool { return p.Repository == s.host+"/"+repository && p.Loose[digest] > 0 })
 		})

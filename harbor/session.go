@@ -13,6 +13,7 @@ import (
 	"github.com/vks-airlock/vks-airlock/harbor/internal/api"
 	"github.com/vks-airlock/vks-airlock/internal/problem"
 	"github.com/vks-airlock/vks-airlock/internal/registry"
+	"github.com/vks-airlock/vks-airlock/internal/retry"
 	"github.com/vks-airlock/vks-airlock/report"
 )
 
@@ -151,7 +152,7 @@ func (s *session) unreadable(what setting, err error) {
 }
 
 func refused(err error) bool {
-	status := api.Status(err)
+	status := retry.Status(err)
 	return status == http.StatusForbidden || status == http.StatusUnauthorized || errors.Is(err, api.ErrHidden)
 }
 

@@ -21,6 +21,20 @@ func (s *session) checkTagRules(ctx context.Context) {
 	locked := read(s.api.Immutability(ctx, s.project))
 	s.checkImmutable(locked)
 	s.checkRetention(ctx, locked)
+	s.checkUntagged()
+}
+
+// checkUntagged is about garbage collection, which needs no retention rule to delete what has no tag.
+func (s *session) checkUntagged() {
+	for _, push := range s.pushes {
+		if len(push.Untagged) > 0 {
+			s.add(report.Finding{
+				Check: checkRetention, Status: report.Warn, Object: push.Repository, Evidence: push.Untagged[:min(len(push.Untagged), 10)],
+				Message: fmt.Sprintf("Images of the bundle have lost their tags (%d), so garbage collection with \"delete untagged artifacts\" would delete them.", len(push.Untagged)),
+				Remedy:  "Mirror the same source again, which restores the tags.",
+			})
+		}
+	}
 }
 
 // checkImmutable looks only at tags that must move: Harbor takes new tags under any rule,

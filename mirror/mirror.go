@@ -1,151 +1,183 @@
-// Package mirror copies a bundle, with all that is attached to it, into an archive or a repository.
-// It judges the source and the destination first, and writes nothing if either says no.
+// Package mirror copies bundles, with all that is attached to them, into archives or repositories.
+//
+// Sources resolve to a list of deliveries. The whole list is judged and planned before the first write,
+// and nothing is written of a delivery that either end says no to. Then several run at once.
 package mirror
 
 import (
 	"context"
 	"errors"
-	"fmt"
+	"path/filepath"
 	"slices"
-	"sync/atomic"
 
 	"github.com/vks-airlock/vks-airlock/bundle"
-	"github.com/vks-airlock/vks-airlock/harbor"
-	"github.com/vks-airlock/vks-airlock/internal/graph"
+	"github.com/vks-airlock/vks-airlock/catalog"
 	"github.com/vks-airlock/vks-airlock/internal/problem"
-	"github.com/vks-airlock/vks-airlock/internal/registry"
+	"github.com/vks-airlock/vks-airlock/internal/source"
 	"github.com/vks-airlock/vks-airlock/report"
-	"github.com/vks-airlock/vks-airlock/verify"
 )
 
-const checkComplete = "bundle-complete"
+// ErrRefused is matched, with errors.Is, by the error for a copy that a check or a lack of room did not let start.
+// The findings say why. Bad input matches bundle.ErrInput instead.
+var ErrRefused = errors.New("nothing was copied")
 
-// Destination names where a copy goes. Exactly one field is set.
-type Destination struct {
-	// Archive is the path of a tar.
-	Archive string
-	// Repository is HOST/PATH, with no tag.
-	Repository string
+// Job is all that the mirror command does.
+type Job struct {
+	// Sources are service YAMLs, archives, directories of archives, lock files and registry references.
+	Sources []string
+	// Bundle, Image, Archive and Lock each add a source of a stated kind, as imgpkg's flags do.
+	Bundle, Image, Archive, Lock string
+	// Since names what holds the layers that an archive leaves out.
+	Since string
+	To    Destination
+	// ServiceOutput is where the service YAML with the new images is written, once the destination verifies.
+	// LockOutput is where a lock file is written.
+	ServiceOutput, LockOutput string
+	// Keep lists other files that the caller reads or writes, and that the job must not replace.
+	Keep []string
+
+	// Options hold for every source, but for Since, Service and ServiceName, which the job sets.
+	// Whether a source may be a plain image or unsigned also follows from how it was named.
+	Options Options
+	// Access says how registries are reached. Without LoginHosts, its login is for the destination's registry,
+	// or for the sources' where the destination is a file.
+	Access bundle.Access
+	// AccessFlags are added to the suggested commands that reach the destination.
+	AccessFlags []string
+	// Catalog is the built-in one by default.
+	Catalog *catalog.Catalog
 }
 
-// Options shape a copy. The zero value copies a signed bundle whole.
-type Options struct {
-	// Verify is what the source must satisfy. An expired certificate only warns.
-	Verify verify.Options
-	// Policy weighs the findings that decide whether the copy starts.
-	Policy report.Policy
-	// DryRun works out what would move, and writes nothing.
-	DryRun bool
-	// SignaturesOnly copies just what is attached. A repository must hold the subjects already.
-	SignaturesOnly bool
-	// Since holds layers that an archive leaves out, and that a repository may mount.
-	Since *bundle.Graph
-	// NonDistributable also copies the layers that are marked so.
-	NonDistributable bool
-
-	// PartSize splits an archive into parts of this many bytes.
-	PartSize int64
-	// Service is the service YAML to carry in an archive, and ServiceName its file's name.
-	Service     []byte
-	ServiceName string
-
-	// Overwrite moves a version tag that names another digest, and lets a partial archive replace a whole one.
-	Overwrite bool
-	// RepoBasedTags names the tags that keep images alive as imgpkg's flag of that name does.
-	RepoBasedTags bool
-	// VerifyDestination reads a repository back whole, also where it was empty before.
-	VerifyDestination bool
-	// Earlier is what dry runs before this one would have written to the same Harbor project, whose quota they share.
-	Earlier []harbor.Push
-
-	// Progress is told how far the current stage is, in bytes. It is called concurrently.
-	Progress func(stage string, done, total int64)
+// Run carries out the job. A source that fails does not stop the others, and the same job continues where it stopped.
+// The error is nil only if every copy is finished. The report is never nil, and holds the error too.
+// Its findings are as they were found: Options.Policy.Apply weighs them.
+func Run(ctx context.Context, job Job) (*report.Report, error) {
+	r := &report.Report{}
+	err := job.run(ctx, r)
+	r.Error = report.Describe(ctx, err, report.Unfinished)
+	return r, err
 }
 
-// Result is what a copy found and moved.
-type Result struct {
-	Findings []report.Finding
-	Summary  report.Bundle
-	// Needs is what a repository lacked before the copy. It is zero if none was read.
-	Needs harbor.Push
-}
-
-// Copy copies source to a destination. The error is nil only if the copy is finished; the result is never nil.
-// A copy that failed or was interrupted continues when it is run again.
-func Copy(ctx context.Context, client *bundle.Client, source *bundle.Graph, to Destination, options Options) (*Result, error) {
-	c := &copier{Options: options, client: client, opened: source, source: graph.Of(source)}
-	c.SignaturesOnly = c.SignaturesOnly || c.source.SignaturesOnly()
-	if c.Progress == nil {
-		c.Progress = func(string, int64, int64) {}
-	}
-	err := c.judgeSource(ctx)
-	switch {
-	case err != nil:
-	case (to.Archive == "") == (to.Repository == ""):
-		err = problem.Input("a destination is one archive or one repository")
-	case to.Archive != "":
-		err = c.toArchive(ctx, to.Archive)
-	default:
-		err = c.toRepository(ctx, to.Repository)
-	}
-	if err != nil && problem.Next(err) == "" && !problem.IsInput(err) && !errors.Is(err, errRefused) {
-		err = problem.WithNext(err, registry.Advice(err))
-	}
-	return &c.Result, err
-}
-
-type copier struct {
-	Options
-	Result
-	client *bundle.Client
-	opened *bundle.Graph
-	source *graph.Graph
-
-	sent, skipped atomic.Int64
-}
-
-var errRefused = errors.New("nothing was copied")
-
-func (c *copier) judgeSource(ctx context.Context) error {
-	options := c.Verify
-	options.ExpiryWarns, options.BeforeCopy, options.Against, options.Deep = true, true, nil, false
-	options.Progress = func(done, total int64) { c.Progress("checking", done, total) }
-	judged, err := verify.Graph(ctx, c.opened, options)
+func (job Job) run(ctx context.Context, r *report.Report) error {
+	resolver := source.NewResolver(job.Catalog)
+	to, err := job.target(resolver.Catalog)
 	if err != nil {
 		return err
 	}
-	c.Findings, c.Summary = judged.Findings, judged.Summary
-	// A waiver can accept a risk, but cannot supply what is missing.
-	incomplete := slices.ContainsFunc(c.Findings, func(f report.Finding) bool {
-		return f.Check == checkComplete && (f.Status == report.Fail || f.Status == report.Unknown)
-	})
-	if incomplete || c.isBlocked() {
-		return fmt.Errorf("%w: %s did not pass its checks", errRefused, c.source.Name)
+	items, since, err := job.resolve(resolver)
+	if err != nil {
+		return err
+	}
+	inputs := slices.Concat(source.Files(append(slices.Clone(items), since)...), job.Keep, job.Access.CACertFiles)
+	client, err := source.Connect(job.Access, to.hosts(), source.Hosts(items...), source.Hosts(since))
+	if err != nil {
+		return err
+	}
+	defer source.Close(append(slices.Clone(items), since)...)
+	// Inside the gap nothing may be looked for at its origin.
+	if err := since.OpenWhole(ctx, "--since", client, bundle.Options{FollowOrigins: to.isFile()}); err != nil {
+		return err
+	}
+	job.Options.Since, job.Options.VerifyDestination = since.Handle(), job.Options.VerifyDestination || job.ServiceOutput != ""
+	if items, err = source.OpenAll(ctx, client, items, bundle.Options{FollowOrigins: true, Since: since.Handle()}); err != nil {
+		return err
+	}
+	if err := job.checkCount(len(items)); err != nil {
+		return err
+	}
+	b := &batch{client: client, options: job.Options}
+	for _, it := range items {
+		b.deliveries = append(b.deliveries, job.deliveryOf(it, to))
+	}
+	if err := job.checkOutputs(b.deliveries, to, inputs); err != nil {
+		return err
+	}
+	err = b.carryOut(ctx)
+	r.Findings, r.Facts = append(b.allFindings(), source.Findings(items)...), source.Facts(items)
+	for _, d := range b.deliveries {
+		if d.Summary.Artifacts > 0 {
+			r.Bundles = append(r.Bundles, d.Summary)
+		}
+	}
+	if err != nil || job.Options.DryRun {
+		return err
+	}
+	if err := job.writeOutputs(b.deliveries, to); err != nil {
+		return err
+	}
+	r.Next = job.nextSteps(b.deliveries, to)
+	return nil
+}
+
+func (job Job) resolve(resolver source.Resolver) (items []*source.Item, since *source.Item, err error) {
+	if items, err = resolver.All(job.Sources); err != nil {
+		return nil, nil, err
+	}
+	for _, typed := range []struct {
+		name    string
+		resolve func(string) (*source.Item, error)
+	}{
+		{job.Bundle, resolver.Bundle}, {job.Image, resolver.Reference}, {job.Lock, source.Lock},
+		{job.Archive, func(path string) (*source.Item, error) { return source.Archive(path), nil }},
+	} {
+		if typed.name == "" {
+			continue
+		}
+		it, err := typed.resolve(typed.name)
+		if err != nil {
+			return nil, nil, err
+		}
+		items = source.Add(items, it)
+	}
+	if len(items) == 0 {
+		return nil, nil, problem.Input("name a SOURCE, as in: vks-airlock mirror vks-3.6.3.yaml --to-tar vks-3.6.3.tar")
+	}
+	// Archives may turn out to belong together, and the others are known to be too many before anything is dialled.
+	if err := job.checkCount(len(slices.DeleteFunc(slices.Clone(items), func(it *source.Item) bool { return it.Archive != "" }))); err != nil {
+		return nil, nil, err
+	}
+	since, err = resolver.One("--since", job.Since)
+	return items, since, err
+}
+
+func (job Job) checkCount(n int) error {
+	if n > 1 && job.To.Archive+job.To.Repository+job.LockOutput != "" {
+		return problem.Input("--to-tar, --to-repo and --lock-output take one bundle, and there are %d: use --to-dir or --to-project", n)
 	}
 	return nil
 }
 
-func (c *copier) isBlocked() bool { return c.Policy.ExitCode(c.Findings) != 0 }
-
-// replace puts findings in the place of the earlier passes and skips of their checks.
-func (c *copier) replace(findings ...report.Finding) {
-	c.Findings = slices.DeleteFunc(c.Findings, func(old report.Finding) bool {
-		return (old.Status == report.Pass || old.Status == report.Skip) &&
-			slices.ContainsFunc(findings, func(f report.Finding) bool { return f.Check == old.Check })
-	})
-	c.Findings = append(c.Findings, findings...)
-}
-
-// counter returns a function that counts bytes as sent or as found in place, out of total.
-func (c *copier) counter(stage string, total int64) func(sent, found int64) {
-	var done atomic.Int64
-	return func(sent, found int64) {
-		c.sent.Add(sent)
-		c.skipped.Add(found)
-		c.Progress(stage, done.Add(sent+found), total)
+// deliveryOf gives an item its destination, and the options that follow from how it was named.
+func (job Job) deliveryOf(it *source.Item, to target) *delivery {
+	d := &delivery{Item: it, options: job.Options}
+	if d.Err != nil {
+		return d
 	}
+	d.options.Verify.AllowImages = !it.MustBeBundle
+	if it.MayBeUnsigned(d.options.Verify.Trust.IsSet()) {
+		d.options.Verify.UnsignedWarns = true
+	}
+	d.options.Service, d.options.ServiceName = nil, ""
+	if service := it.Service(); service != nil {
+		d.options.Service, d.options.ServiceName = service.Data, filepath.Base(service.Name)
+	}
+	d.to, d.Err = to.placeOf(it, job.Options)
+	return d
 }
 
-func (c *copier) summarize(destination string) {
-	c.Summary.Transfer = &report.Transfer{Destination: destination, BytesSent: c.sent.Load(), BytesSkipped: c.skipped.Load(), DryRun: c.DryRun}
+// Copy copies one open source. The error is nil only if the copy is finished; the result is never nil.
+// A copy that failed or was interrupted continues when it is run again.
+func Copy(ctx context.Context, client *bundle.Client, opened *bundle.Graph, to Destination, options Options) (*Result, error) {
+	d := &delivery{Item: source.Adopt(opened), options: options}
+	place, err := to.parse(source.NewResolver(nil).Catalog)
+	if err == nil {
+		d.to, err = place.placeOf(d.Item, options)
+	}
+	if err != nil {
+		return &d.Result, err
+	}
+	b := &batch{client: client, options: options, deliveries: []*delivery{d}}
+	err = b.carryOut(ctx)
+	d.Findings = b.allFindings()
+	return &d.Result, err
 }

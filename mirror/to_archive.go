@@ -3,60 +3,65 @@ package mirror
 import (
 	"context"
 	"fmt"
+	"os"
+	"path/filepath"
 
 	"github.com/vks-airlock/vks-airlock/internal/archive"
 	"github.com/vks-airlock/vks-airlock/internal/graph"
-	"github.com/vks-airlock/vks-airlock/internal/oci"
 	"github.com/vks-airlock/vks-airlock/internal/problem"
 	"github.com/vks-airlock/vks-airlock/internal/registry"
+	"github.com/vks-airlock/vks-airlock/internal/source"
+	"github.com/vks-airlock/vks-airlock/internal/userfile"
 	"github.com/vks-airlock/vks-airlock/mirror/internal/export"
 	"github.com/vks-airlock/vks-airlock/report"
 )
 
-func (c *copier) toArchive(ctx context.Context, path string) error {
-	contents, omittedBytes, err := export.Contents(c.source, export.Options{
-		SignaturesOnly: c.SignaturesOnly, Since: graph.Of(c.Since), NonDistributable: c.NonDistributable,
-	})
+// file is where the archive is written: a link is followed, and stays.
+func (p place) file() string { return userfile.Target(p.archive) }
+
+// planArchives lays every archive out, and refuses all that share a directory which cannot take them together.
+func (b *batch) planArchives(ctx context.Context) {
+	b.step(ctx, (*delivery).layOut)
+	if ctx.Err() != nil {
+		return
+	}
+	needs := map[string]int64{}
+	for _, d := range b.pending() {
+		needs[filepath.Dir(d.to.file())] += d.layout.Need(d.to.file(), d.options.PartSize)
+	}
+	for _, d := range b.pending() {
+		dir := filepath.Dir(d.to.file())
+		if err := archive.CheckSpace(dir, needs[dir]); err != nil {
+			d.Err = fmt.Errorf("%w: %w", ErrRefused, err)
+		}
+	}
+}
+
+func (d *delivery) layOut() error {
+	o, g := d.options, d.Graph()
+	contents, omittedBytes, err := export.Contents(g, export.Options{SignaturesOnly: o.SignaturesOnly, Since: graph.Of(o.Since), NonDistributable: o.NonDistributable})
 	if err != nil {
 		return err
 	}
-	c.noteForeignLayers(path)
-	if contents.Service, contents.Notes.ServiceName = c.Service, c.ServiceName; c.Service == nil && c.source.Archive != nil {
-		contents.Service, contents.Notes.ServiceName = c.source.Archive.Service, c.source.Archive.Notes.ServiceName
+	d.skipped.Add(omittedBytes)
+	d.isPartial = contents.Notes.IsPartial()
+	d.noteForeignLayers(d.to.archive)
+	for _, other := range d.Services[min(1, len(d.Services)):] {
+		d.Findings = append(d.Findings, report.Finding{
+			Check: checkComplete, Status: report.Warn, Object: d.to.archive, Remedy: "Carry it across beside the archive, or export it into another directory.",
+			Message: fmt.Sprintf("An archive holds one YAML, and this one holds %s. %s names the same bundle, and is left out.", d.Service().Name, other.Name),
+		})
 	}
-	layout, err := archive.Plan(contents)
-	if err == nil {
-		err = layout.CheckSplit(c.PartSize)
+	if contents.Service, contents.Notes.ServiceName = o.Service, o.ServiceName; o.Service == nil && g.Archive != nil {
+		contents.Service, contents.Notes.ServiceName = g.Archive.Service, g.Archive.Notes.ServiceName
 	}
-	if err != nil {
+	if d.layout, err = archive.Plan(contents); err != nil {
 		return err
 	}
-	if contents.Notes.IsPartial() && !c.Overwrite && isWholeArchive(path) {
-		return problem.WithNext(problem.Input("%s is a whole archive, and a partial one would replace it", path), "choose another name, or pass --overwrite")
+	if d.isPartial && !o.Overwrite && isWholeArchive(d.to.file()) {
+		return problem.WithNext(problem.Input("%s is a whole archive, and a partial one would replace it", d.to.archive), "choose another name, or pass --overwrite")
 	}
-	c.skipped.Add(omittedBytes)
-	defer c.summarize(path)
-	if c.DryRun {
-		c.sent.Add(layout.BlobBytes)
-		return nil
-	}
-	workers := 4
-	if c.source.Archive == nil {
-		workers = (*registry.Client)(c.client).Concurrency()
-	}
-	err = layout.Write(ctx, path, archive.WriteOptions{PartSize: c.PartSize, Workers: workers, Progress: c.counter("writing", layout.BlobBytes)})
-	if graph.IsFault(err) && !registry.IsWithheld(err) {
-		err = problem.WithNext(err, "the source has lost or damaged this blob: tell whoever runs it")
-	}
-	if err != nil {
-		return fmt.Errorf("writing %s: %w", path, err)
-	}
-	f := report.Finding{Check: checkComplete, Status: report.Pass, Object: path, Message: "Every blob in the archive matches its digest."}
-	if contents.Notes.IsPartial() {
-		f.Status, f.Message = report.Skip, "The archive is partial on purpose. Every blob in it matches its digest."
-	}
-	c.replace(f)
-	return nil
+	return d.layout.CheckSplit(o.PartSize)
 }
 
 func isWholeArchive(path string) bool {
@@ -68,20 +73,43 @@ func isWholeArchive(path string) bool {
 	return !earlier.Notes.IsPartial()
 }
 
-func (c *copier) noteForeignLayers(destination string) {
-	left := map[string]bool{}
-	for _, a := range c.source.Artifacts {
-		for _, layer := range a.Layers {
-			if oci.IsForeign(layer.MediaType) && !c.NonDistributable && !c.SignaturesOnly {
-				left[layer.Digest] = true
-			}
+func (b *batch) writeArchives(ctx context.Context) {
+	if ctx.Err() != nil {
+		return
+	}
+	meter := source.NewMeter("writing", b.options.Progress)
+	for _, d := range b.pending() {
+		meter.Add(0, d.layout.BlobBytes)
+	}
+	b.step(ctx, func(d *delivery) error {
+		defer d.summarize(d.to.archive)
+		if d.options.DryRun {
+			d.sent.Add(d.layout.BlobBytes)
+			return nil
 		}
+		workers := 4
+		if d.Graph().Archive == nil {
+			workers = b.wire().Concurrency()
+		}
+		return d.writeArchive(ctx, archive.WriteOptions{PartSize: d.options.PartSize, Workers: workers, Progress: d.counter(meter)})
+	})
+}
+
+func (d *delivery) writeArchive(ctx context.Context, options archive.WriteOptions) error {
+	err := os.MkdirAll(filepath.Dir(d.to.archive), 0o755)
+	if err == nil {
+		err = d.layout.Write(ctx, d.to.file(), options)
 	}
-	if len(left) > 0 {
-		c.Findings = append(c.Findings, report.Finding{
-			Check: checkComplete, Status: report.Warn, Object: destination,
-			Message: fmt.Sprintf("Non-distributable layers are left out (%d), so a node will look for them on the internet.", len(left)),
-			Remedy:  "Pass --include-non-distributable-layers, on both sides of the gap.",
-		})
+	if graph.IsFault(err) && !registry.IsWithheld(err) {
+		err = problem.WithNext(err, "the source has lost or damaged this blob: tell whoever runs it")
 	}
+	if err != nil {
+		return fmt.Errorf("writing %s: %w", d.to.archive, err)
+	}
+	f := report.Finding{Check: checkComplete, Status: report.Pass, Object: d.to.archive, Message: "Every blob in the archive matches its digest."}
+	if d.isPartial {
+		f.Status, f.Message = report.Skip, "The archive is partial on purpose. Every blob in it matches its digest."
+	}
+	d.replace(f)
+	return nil
 }

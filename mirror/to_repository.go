@@ -1,151 +1,191 @@
 package mirror
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
-	"sync"
+	"strings"
 
 	"github.com/vks-airlock/vks-airlock/bundle"
-	"github.com/vks-airlock/vks-airlock/harbor"
 	"github.com/vks-airlock/vks-airlock/internal/graph"
 	"github.com/vks-airlock/vks-airlock/internal/problem"
 	"github.com/vks-airlock/vks-airlock/internal/registry"
-	"github.com/vks-airlock/vks-airlock/internal/safetext"
+	"github.com/vks-airlock/vks-airlock/internal/source"
 	"github.com/vks-airlock/vks-airlock/mirror/internal/push"
 	"github.com/vks-airlock/vks-airlock/report"
 	"github.com/vks-airlock/vks-airlock/verify"
 )
 
-// Needs returns what copying source to a repository would write, for harbor.Check. It only reads.
-func Needs(ctx context.Context, client *bundle.Client, source *bundle.Graph, repository string) (harbor.Push, error) {
-	name, err := registry.ParseRepository(repository)
-	if err != nil {
-		return harbor.Push{}, err
+// reference names the copy in its repository.
+func (d *delivery) reference() registry.Reference {
+	reference := registry.Reference{Repository: d.to.repository, Tag: d.Graph().Tag}
+	if reference.Tag == "" {
+		reference.Digest = d.Opened.Digest()
 	}
-	g := graph.Of(source)
-	plan, err := push.Survey(ctx, g, (*registry.Client)(client).Pull(name), push.Options{SignaturesOnly: g.SignaturesOnly()})
-	if err != nil {
-		return harbor.Push{}, problem.WithNext(fmt.Errorf("reading %s: %w", repository, err), registry.Advice(err))
-	}
-	return describe(g, plan), ctx.Err()
+	return reference
 }
 
-func describe(g *graph.Graph, plan *push.Plan) harbor.Push {
-	return harbor.Push{
-		Repository: plan.Repository(), Bundle: slices.ContainsFunc(g.Roots, func(a *graph.Artifact) bool { return a.IsBundle }),
-		Tags: plan.Tags(), Referrers: plan.Referrers(), Shared: plan.IsShared(),
-		MovedTags: plan.MovedTags(), Content: plan.Content(), Loose: plan.Loose(),
-	}
-}
-
-func (c *copier) toRepository(ctx context.Context, repository string) error {
-	name, err := registry.ParseRepository(repository)
-	if err != nil {
-		return err
-	}
-	wire := (*registry.Client)(c.client)
-	if _, err := wire.Scheme(ctx, name.RegistryStr()); err != nil {
-		return fmt.Errorf("reaching %s: %w", name.RegistryStr(), err)
-	}
-	c.noteForeignLayers(repository)
-	survey := sync.OnceValues(func() (*push.Plan, error) {
-		plan, err := push.Survey(ctx, c.source, wire.Push(name), push.Options{
-			SignaturesOnly: c.SignaturesOnly, Since: graph.Of(c.Since), NonDistributable: c.NonDistributable,
-			Overwrite: c.Overwrite, RepoBasedTags: c.RepoBasedTags,
-		})
-		if err != nil {
-			return nil, fmt.Errorf("reading %s: %w", repository, err)
+// groups returns the pending deliveries by key, in the order in which each key first appears.
+func (b *batch) groups(key func(*delivery) string) [][]*delivery {
+	var groups [][]*delivery
+	index := map[string]int{}
+	for _, d := range b.pending() {
+		if _, known := index[key(d)]; !known {
+			index[key(d)], groups = len(groups), append(groups, nil)
 		}
-		c.Needs = describe(c.source, plan)
-		return plan, nil
+		groups[index[key(d)]] = append(groups[index[key(d)]], d)
+	}
+	return groups
+}
+
+// lanes puts the deliveries to one repository in a row, since they may write the same tags. Signatures follow their subjects.
+func (b *batch) lanes() [][]*delivery {
+	lanes := b.groups(func(d *delivery) string { return d.to.repository.Name() })
+	for _, lane := range lanes {
+		position := map[bool]int{false: 0, true: 1}
+		slices.SortStableFunc(lane, func(x, y *delivery) int {
+			return cmp.Compare(position[x.options.SignaturesOnly], position[y.options.SignaturesOnly])
+		})
+	}
+	return lanes
+}
+
+func (b *batch) planPushes(ctx context.Context) {
+	host := b.pending()[0].to.repository.RegistryStr()
+	greeting, err := b.wire().Greet(ctx, host)
+	for _, d := range b.pending() {
+		if err != nil {
+			d.Err = fmt.Errorf("reaching %s: %w", host, err)
+		} else {
+			d.noteForeignLayers(d.to.repository.Name())
+		}
+	}
+	if greeting.IsHarbor() {
+		for _, project := range b.groups(func(d *delivery) string { return projectOf(d.to.repository) }) {
+			b.judgeHarbor(ctx, project)
+		}
+	}
+	b.step(ctx, func(d *delivery) error {
+		if d.isBlocked() {
+			return d.notReady()
+		}
+		return b.survey(ctx, d)
 	})
-	if err := c.judgeHarbor(ctx, name.RegistryStr(), name.Name(), survey); err != nil {
-		return err
+	if ctx.Err() != nil {
+		return
 	}
-	plan, err := survey()
-	if err != nil {
-		return err
+	for _, lane := range b.lanes() {
+		var earlier []*push.Plan
+		for _, d := range lane {
+			if obstacles := append(d.push.Obstacles(earlier), d.rivals(lane)...); len(obstacles) > 0 {
+				d.replace(obstacles...)
+				d.Err = d.notReady()
+			} else {
+				earlier = append(earlier, d.push)
+			}
+		}
 	}
-	if obstacles := plan.Obstacles(); len(obstacles) > 0 {
-		c.replace(obstacles...)
-		return fmt.Errorf("%w: %s is not ready for it", errRefused, repository)
+}
+
+// rivals finds the other bundles for the same version tag. --overwrite does not help: the one that came last would win.
+func (d *delivery) rivals(lane []*delivery) (findings []report.Finding) {
+	for _, other := range lane {
+		if !d.options.SignaturesOnly && !other.options.SignaturesOnly && d.reference() == other.reference() && d.Opened.Digest() != other.Opened.Digest() {
+			findings = append(findings, report.Finding{
+				Check: checkComplete, Status: report.Fail, Object: d.reference().String(), Remedy: "Leave one of them out.",
+				Message:  fmt.Sprintf("%s differs from %s, and both would be pushed under this tag.", d.Name(), other.Name()),
+				Evidence: []string{"Its root is " + d.Opened.Digest()},
+			})
+		}
 	}
-	reference := registry.Reference{Repository: name, Tag: c.source.Tag}
-	if root := c.source.Root(); root != nil && reference.Tag == "" {
-		reference.Digest = root.Digest
-	}
-	defer c.summarize(reference.String())
-	toSend, inPlace := plan.Bytes()
-	c.skipped.Add(inPlace)
-	if c.DryRun {
-		c.sent.Add(toSend)
+	return findings
+}
+
+func (d *delivery) notReady() error {
+	return fmt.Errorf("%w: %s is not ready for it", ErrRefused, d.to.repository.Name())
+}
+
+// survey reads what the repository lacks, unless that has been done.
+func (b *batch) survey(ctx context.Context, d *delivery) (err error) {
+	if d.push != nil {
 		return nil
 	}
-	if err := plan.Run(ctx, c.counter("pushing", toSend)); err != nil {
-		return fmt.Errorf("pushing to %s: %w", repository, err)
+	o := d.options
+	d.push, err = push.Survey(ctx, d.Graph(), b.wire().Push(d.to.repository), push.Options{
+		SignaturesOnly: o.SignaturesOnly, Since: graph.Of(o.Since), NonDistributable: o.NonDistributable,
+		Overwrite: o.Overwrite, RepoBasedTags: o.RepoBasedTags, Uploads: &b.uploads,
+	})
+	if err != nil {
+		return fmt.Errorf("reading %s: %w", d.to.repository.Name(), err)
 	}
-	return c.confirm(ctx, plan, reference)
+	d.Needs = describe(d.Graph(), d.push)
+	return nil
 }
 
-func (c *copier) judgeHarbor(ctx context.Context, host, repository string, survey func() (*push.Plan, error)) error {
-	isHarbor, err := harbor.Detect(ctx, c.client, host)
-	if err != nil && ctx.Err() == nil {
-		c.Findings = append(c.Findings, report.Finding{
-			Check: "harbor-project", Status: report.Warn, Object: repository, Evidence: []string{err.Error()},
-			Message: "Whether this registry is a Harbor could not be found out, so no Harbor setting was checked.",
-			Remedy:  "If it is one: " + safetext.Command("vks-airlock", "harbor", "check", repository),
-		})
+func (b *batch) runPushes(ctx context.Context) {
+	if ctx.Err() != nil {
+		return
 	}
-	if isHarbor {
-		findings, err := harbor.Check(ctx, c.client, repository, func() ([]harbor.Push, error) {
-			if _, err := survey(); err != nil {
-				return []harbor.Push{{Repository: repository}}, err
-			}
-			pushes := []harbor.Push{c.Needs}
-			for _, earlier := range c.Earlier {
-				// Their tags have been judged; only their bytes still count.
-				pushes = append(pushes, harbor.Push{Repository: earlier.Repository, Content: earlier.Content, Loose: earlier.Loose})
-			}
-			return pushes, nil
-		}, harbor.Options{UnreadableWarns: true})
-		if c.Findings = append(c.Findings, findings...); err != nil {
-			return err
+	meter := source.NewMeter("pushing", b.options.Progress)
+	for _, d := range b.pending() {
+		toSend, _ := d.push.Bytes()
+		meter.Add(0, toSend)
+	}
+	source.Each(ctx, b.lanes(), func(lane []*delivery) {
+		for _, d := range lane {
+			d.Err = b.runPush(ctx, d, meter)
 		}
+	})
+}
+
+func (b *batch) runPush(ctx context.Context, d *delivery, meter *source.Meter) error {
+	defer d.summarize(d.reference().String())
+	toSend, inPlace := d.push.Bytes()
+	d.skipped.Add(inPlace)
+	var err error
+	if d.options.DryRun {
+		d.sent.Add(toSend)
+	} else if err = d.push.Run(ctx, d.counter(meter)); err != nil {
+		err = fmt.Errorf("pushing to %s: %w", d.to.repository.Name(), err)
+	} else {
+		err = d.confirm(ctx, b.client)
 	}
-	if c.isBlocked() {
-		return fmt.Errorf("%w: %s is not ready for it", errRefused, repository)
-	}
-	return ctx.Err()
+	d.Findings = append(d.Findings, d.push.Displacements()...)
+	return err
 }
 
 // confirm reads the destination back. Into an empty repository the registry has just accepted every piece
 // by its digest, and the push has read back the large and the vital blobs, so only the top manifests are read.
 // A repair is followed by the whole of verify.
-func (c *copier) confirm(ctx context.Context, plan *push.Plan, reference registry.Reference) error {
-	if !c.VerifyDestination && plan.IsConfirmed(ctx) {
-		c.replace(report.Finding{
+func (d *delivery) confirm(ctx context.Context, client *bundle.Client) error {
+	reference := d.reference()
+	if !d.options.VerifyDestination && d.push.IsConfirmed(ctx) {
+		d.replace(report.Finding{
 			Check: checkComplete, Status: report.Pass, Object: reference.String(),
 			Message: "The registry has accepted, or was seen to hold, every manifest and blob.",
 		})
 		return nil
 	}
-	source := bundle.Source{Reference: reference.String()}
-	if c.source.Root() == nil {
-		source = bundle.Source{}
-		for _, root := range c.source.Roots {
-			source.Images = append(source.Images, reference.Repository.Name()+"@"+root.Digest)
+	copied := bundle.Source{Reference: reference.String()}
+	if d.Graph().Root() == nil {
+		copied = bundle.Source{}
+		for _, root := range d.Graph().Roots {
+			copied.Images = append(copied.Images, reference.Repository.Name()+"@"+root.Digest)
 		}
 	}
-	judged, err := verify.Check(ctx, c.client, source, verify.Options{AllowImages: true, UnsignedWarns: true, ExpiryWarns: true, Against: c.opened})
+	judged, err := verify.Check(ctx, client, copied, verify.Options{AllowImages: true, UnsignedWarns: true, ExpiryWarns: true, Against: d.Opened, BarredReferrersWarn: true})
 	if err != nil {
 		return err
 	}
 	// The signer was judged at the source, and signatures-complete proves that the same signatures are here.
-	c.replace(slices.DeleteFunc(judged.Findings, func(f report.Finding) bool {
-		return f.Check != checkComplete && f.Check != "signatures-complete"
+	d.replace(slices.DeleteFunc(judged.Findings, func(f report.Finding) bool {
+		isTold := d.leftOut[f.Object[strings.LastIndex(f.Object, " ")+1:]] || slices.ContainsFunc(d.Findings, func(told report.Finding) bool {
+			return f.Status == report.Warn && told.Object == f.Object && told.Message == f.Message
+		})
+		return f.Check != checkComplete && f.Check != "signatures-complete" || isTold
 	})...)
-	if c.isBlocked() {
+	if d.isBlocked() {
 		return problem.WithNext(fmt.Errorf("%s does not verify after the copy", reference), "do not start the upgrade; each finding says what to do")
 	}
 	return nil

@@ -86,7 +86,10 @@ func (t textWriter) label(status Status) {
 	fmt.Fprint(t.out, label, "  ")
 }
 
-// detail indents every line of text, so that none of it can pose as a finding or a verdict.
+// field keeps text on one line: what a registry or a cluster has said must not pose as a finding or a verdict.
+func (t textWriter) field(prefix, text string) { t.detail(prefix, safetext.Line(text)) }
+
+// detail indents every line of a text that has several, such as a diff.
 func (t textWriter) detail(prefix, text string) {
 	for line := range strings.Lines(text) {
 		t.line("      %s%s", prefix, line)
@@ -101,20 +104,22 @@ func (t textWriter) finding(f Finding, objects ...string) {
 	}
 	t.label(f.Status)
 	t.line("%s  %s  %s", f.Check, f.Object, f.Baseline.note())
-	t.detail("", f.Message)
-	t.detail("", f.waiverNote())
+	t.field("", f.Message)
+	t.field("", f.waiverNote())
 	for _, evidence := range f.Evidence {
-		t.detail("- ", evidence)
+		t.field("- ", evidence)
 	}
 	if len(objects) > 1 {
 		var rows []string
 		for row := range slices.Chunk(objects, 3) {
-			rows = append(rows, strings.Join(row, ", "))
+			rows = append(rows, safetext.Line(strings.Join(row, ", ")))
 		}
 		t.detail("On:   ", strings.Join(rows, ",\n"))
 	}
-	t.detail("Next: ", f.Remedy)
-	t.detail("See:  ", f.Reference)
+	for step := range strings.Lines(f.Remedy) {
+		t.field("Next: ", step)
+	}
+	t.field("See:  ", f.Reference)
 	t.line("")
 }
 

@@ -2,6 +2,7 @@ package verify
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -20,6 +21,13 @@ func (j *judge) judgeAttachments() {
 			j.add(report.Finding{
 				Check: checkSignatures, Status: report.Warn, Object: j.graph.Name + " " + digest,
 				Message: "A referrer is listed, but does not exist.", Evidence: []string{"Attached to " + a.Name()}, Remedy: j.repair(),
+			})
+		}
+		for _, sbom := range a.Shadowed {
+			j.add(report.Finding{
+				Check: checkSignatures, Status: report.Warn, Object: sbom.Name(), Evidence: []string{"Attached to " + a.Name()},
+				Message: "This SBOM is left out: another repository has another one for the same image, and one tag holds one SBOM.",
+				Remedy:  "To keep it too, mirror it by this reference.",
 			})
 		}
 	}
@@ -61,19 +69,34 @@ func (j *judge) judgeInnerSignatures(a *graph.Artifact) (count int) {
 	return len(attached.Layers)
 }
 
+// isExcused reports whether a question without an answer only warns. A comparison needs every answer.
+func (j *judge) isExcused(question graph.Unsettled) bool {
+	return errors.Is(question.Err, registry.ErrReferrersBarred) && (j.Against == nil || j.BarredReferrersWarn)
+}
+
 // judgeUnsettled reports each attachment that may or may not exist. One cause behind many is reported once.
 func (j *judge) judgeUnsettled(g *graph.Graph) {
 	var open []string
-	var cause error
+	var cause, barred error
 	for _, a := range g.Artifacts {
 		for _, question := range a.Unsettled {
 			what := cmp.Or(question.Tag, "the referrers of "+a.Digest)
-			if graph.IsFault(question.Err) && g == j.graph {
+			switch {
+			case j.isExcused(question):
+				barred = question.Err
+			case graph.IsFault(question.Err) && g == j.graph:
 				j.addUnread(checkSignatures, g.Name+" "+what, "An attachment", question.Err, "Attached to "+a.Name())
-			} else {
+			default:
 				open, cause = append(open, what+": "+question.Err.Error()), question.Err
 			}
 		}
+	}
+	if barred != nil {
+		j.add(report.Finding{
+			Check: checkSignatures, Status: report.Warn, Object: g.Name, Evidence: []string{barred.Error()},
+			Message: "The registry's referrers API could not be asked, so only the referrers that a tag lists are known. The Supervisor reads none.",
+			Remedy:  "If the site needs attachments in cosign 3's format, have the proxy let /v2/*/referrers/ through, and run this again.",
+		})
 	}
 	if len(open) > 0 {
 		j.add(report.Finding{
@@ -124,7 +147,7 @@ func rootDigests(g *graph.Graph) []string {
 // compareAttachment compares the layers behind a tag, not its digest: a merged .sig has a new one.
 func (j *judge) compareAttachment(subject *graph.Artifact, want graph.Attachment) {
 	if here := j.graph.Find(subject.Digest); here != nil {
-		if slices.ContainsFunc(here.Unsettled, func(u graph.Unsettled) bool { return u.Tag == want.Tag }) {
+		if slices.ContainsFunc(here.Unsettled, func(u graph.Unsettled) bool { return u.Tag == want.Tag && !j.isExcused(u) }) {
 			return
 		}
 		if slices.ContainsFunc(here.Attachments, func(have graph.Attachment) bool { return covers(have, want) }) {
@@ -147,8 +170,15 @@ func covers(have, want graph.Attachment) bool {
 	if have.Tag != want.Tag || have.Artifact.Manifest == nil {
 		return false
 	}
-	return have.Artifact.Digest == want.Artifact.Digest ||
-		want.Tag != "" && want.Artifact.Config != nil && len(have.Artifact.Manifest.Lacks(want.Artifact.Manifest)) == 0
+	if have.Artifact.Digest == want.Artifact.Digest {
+		return true
+	}
+	// cosign reads nothing of a tag that holds more layers than it expects.
+	room := oci.MaxSignatures
+	if !oci.IsMergeable(want.Tag) {
+		room = len(want.Artifact.Layers)
+	}
+	return want.Tag != "" && want.Artifact.Config != nil && len(have.Artifact.Layers) <= room && len(have.Artifact.Manifest.Lacks(want.Artifact.Manifest)) == 0
 }
 
 // isOutOfReach reports whether the way to the source's artifact passes something here that gave no answer.

@@ -46,7 +46,13 @@ func (j *judge) judgeCompleteness(ctx context.Context) error {
 		if b.Omitted {
 			omitted++
 		}
-		if b.err != nil {
+		if j.isLeftOnTheInternet(ctx, b) {
+			j.add(report.Finding{
+				Check: checkComplete, Status: report.Warn, Object: j.graph.Name + " " + b.Digest, Evidence: []string{"Part of the image " + b.owner.Name()},
+				Message: "A non-distributable layer is not here, so a node will look for it on the internet.",
+				Remedy:  "Mirror with --include-non-distributable-layers, on both sides of the gap.",
+			})
+		} else if b.err != nil {
 			evidence := append([]string{fmt.Sprintf("Part of the %s %s", kindOf(b.owner), b.owner.Name())}, neededBy(b.owner)...)
 			j.addUnread(checkComplete, j.graph.Name+" "+b.Digest, "A blob of "+bytesize.Format(b.Size), b.err, evidence...)
 		}
@@ -86,16 +92,31 @@ func (j *judge) judgeManifests() (omitted int) {
 	return omitted
 }
 
-// neededBlobs leaves out non-distributable layers that are absent by design.
+// isLeftOnTheInternet reports whether a non-distributable layer is absent, and may be so by design:
+// not where this is compared with a source that has it.
+func (j *judge) isLeftOnTheInternet(ctx context.Context, b *neededBlob) bool {
+	if !oci.IsForeign(b.MediaType) || b.Omitted || b.IsHeld() && !registry.IsAbsent(b.err) || !b.IsHeld() && b.Err != nil {
+		return false
+	}
+	there := graph.Of(j.Against).HeldBlobs()[b.Digest]
+	return there == nil || there.Repository != nil && registry.IsAbsent(there.Repository.ProbeBlob(ctx, there.Descriptor))
+}
+
+// neededBlobs leaves non-distributable layers to a copy that is about to be made.
 func (j *judge) neededBlobs() []*neededBlob {
 	var blobs []*neededBlob
 	byDigest := map[string]*neededBlob{}
 	for _, a := range j.graph.Artifacts {
 		for _, blob := range a.Blobs() {
 			switch known := byDigest[blob.Digest]; {
-			case oci.IsForeign(blob.MediaType) && (blob.Repository != nil || !blob.IsHeld()):
+			case oci.IsForeign(blob.MediaType) && j.BeforeCopy && (blob.Repository != nil || !blob.IsHeld()):
+			// A layer that one image may do without can be vital to another.
+			case known != nil && oci.IsForeign(known.MediaType) && !oci.IsForeign(blob.MediaType):
+				*known = neededBlob{blob, a, blob.Err}
 			case known == nil:
-				byDigest[blob.Digest] = &neededBlob{blob, a, blob.Err}
+				here := *blob
+				here.URLs = nil
+				byDigest[blob.Digest] = &neededBlob{&here, a, blob.Err}
 				blobs = append(blobs, byDigest[blob.Digest])
 			case known.err == nil && blob.Err != nil:
 				known.owner, known.err = a, blob.Err

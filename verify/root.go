@@ -1,7 +1,6 @@
 package verify
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -28,7 +27,7 @@ func (j *judge) judgeRoot(root *graph.Artifact) {
 	case best == nil:
 		findings = j.noSignature(root, needsSignature)
 	case best.grade == wrong:
-		findings = withoutSignature(report.Skip, report.Finding{
+		findings = j.withoutSignature(report.Finding{
 			Status: report.Fail, Message: "The signature " + best.why + ". " + untrusted, Evidence: whyEach(signatures),
 			Remedy: "Do not use this copy. Mirror it again from the publisher's registry.", Reference: reference("missing-signatures"),
 		})
@@ -43,7 +42,7 @@ func (j *judge) judgeRoot(root *graph.Artifact) {
 	}
 	for _, s := range signatures {
 		if s.grade == usable {
-			j.issuers = append(j.issuers, s.chain[1])
+			j.issuers = append(j.issuers, s.issuer())
 		}
 	}
 	for _, f := range findings {
@@ -67,41 +66,14 @@ func rootSignatures(root *graph.Artifact) ([]*signature, error) {
 	if attached == nil {
 		return nil, nil
 	}
+	if len(attached.Layers) > oci.MaxSignatures {
+		return []*signature{new(signature).reject(wrong, "tag holds %d signatures, and cosign reads none where there are more than 1,000", len(attached.Layers))}, nil
+	}
 	var signatures []*signature
 	for _, layer := range attached.Layers {
 		signatures = append(signatures, readRootSignature(root.Digest, layer))
 	}
 	return signatures, attached.Err
-}
-
-// best returns the signature that does most for the bundle, or nil. Without a usable one, it is the one that
-// tells most against it, so that a wrong signature is never excused for standing beside an unusable one.
-func (j *judge) best(signatures []*signature) *signature {
-	if len(signatures) == 0 {
-		return nil
-	}
-	merit := map[report.Status]int{report.Pass: 2, report.Warn: 1}
-	score := func(s *signature) int {
-		switch s.grade {
-		case usable:
-			trust, expiry := j.trustFinding(s).Status, j.expiryFinding(s).Status
-			n := 100 + 3*merit[trust] + merit[expiry]
-			if trust != report.Fail && expiry != report.Fail {
-				n += 100
-			}
-			return n
-		case unread:
-			// It may be the good one, so nothing can fail while it is merely out of reach.
-			if !graph.IsFault(s.err) {
-				return 199
-			}
-			return 20
-		case wrong:
-			return 10
-		}
-		return merit[j.trustFinding(s).Status]
-	}
-	return slices.MaxFunc(signatures, func(a, b *signature) int { return cmp.Compare(score(a), score(b)) })
 }
 
 func whyEach(signatures []*signature) []string {
@@ -115,13 +87,18 @@ func whyEach(signatures []*signature) []string {
 }
 
 // withoutSignature completes bundle-signature's finding with those of the two checks that build on it.
-func withoutSignature(status report.Status, f report.Finding) []report.Finding {
+// A pin fails by itself, so that no waiver of bundle-signature turns it off.
+func (j *judge) withoutSignature(f report.Finding) []report.Finding {
 	f.Check = checkSignature
-	message := "There is no usable signature to judge."
-	if status == report.Unknown {
-		message = "The signature could not be read."
+	expiry := report.Finding{Check: checkExpiry, Status: report.Skip, Message: "There is no usable signature to judge."}
+	if f.Status == report.Unknown {
+		expiry.Status, expiry.Message = report.Unknown, "The signature could not be read."
 	}
-	return []report.Finding{f, {Check: checkTrust, Status: status, Message: message}, {Check: checkExpiry, Status: status, Message: message}}
+	trust := expiry
+	if trust.Check = checkTrust; j.Trust.IsSet() && f.Status != report.Unknown {
+		trust.Status, trust.Message = report.Fail, "A signer is pinned, and there is no signature of theirs."
+	}
+	return []report.Finding{f, trust, expiry}
 }
 
 func (j *judge) unreadSignature(root *graph.Artifact, err error) []report.Finding {
@@ -129,7 +106,6 @@ func (j *judge) unreadSignature(root *graph.Artifact, err error) []report.Findin
 	switch {
 	case !graph.IsFault(err):
 		f.Status, f.Message = report.Unknown, "Whether the bundle is signed could not be found out."
-		return withoutSignature(report.Unknown, f)
 	case root.Err != nil:
 		f.Message = "The bundle itself cannot be had, so no signature can vouch for it."
 		if !registry.IsWithheld(err) && !registry.IsAbsent(err) {
@@ -140,7 +116,7 @@ func (j *judge) unreadSignature(root *graph.Artifact, err error) []report.Findin
 	default:
 		f.Message, f.Remedy = "The bundle's signature is lost or damaged. "+untrusted, j.restoreSignatures()
 	}
-	return withoutSignature(report.Skip, f)
+	return j.withoutSignature(f)
 }
 
 func (j *judge) noSignature(root *graph.Artifact, needsSignature bool) []report.Finding {
@@ -148,12 +124,9 @@ func (j *judge) noSignature(root *graph.Artifact, needsSignature bool) []report.
 	if slices.ContainsFunc(root.Attachments, func(a graph.Attachment) bool { return isSigstoreSignature(a.Artifact) }) {
 		why = "has only a signature in cosign 3's format, which the Supervisor does not read"
 	}
-	findings := withoutSignature(report.Skip, j.unsigned(why, needsSignature, "Looked for the tag "+oci.Tag(root.Digest, oci.Signature)))
-	if trust := &findings[1]; j.Trust.isSet() {
-		trust.Status, trust.Message = report.Fail, "A signer is pinned, and there is no signature of theirs."
-		if j.UnsignedWarns {
-			trust.Status = report.Warn
-		}
+	findings := j.withoutSignature(j.unsigned(why, needsSignature, "Looked for the tag "+oci.Tag(root.Digest, oci.Signature)))
+	if trust := &findings[1]; trust.Status == report.Fail && j.UnsignedWarns {
+		trust.Status = report.Warn
 	}
 	return findings
 }
@@ -175,11 +148,19 @@ func (j *judge) signatureFinding(best *signature, all []*signature, needsSignatu
 	if best.grade == unusable {
 		return j.unsigned("has no usable signature: the one that it has "+best.why, needsSignature, whyEach(all)...)
 	}
-	f := report.Finding{Check: checkSignature, Status: report.Pass, Message: sentence("signed by " + best.leaf.Subject.String()), Evidence: whyEach(all)}
-	if top := best.embedded[len(best.embedded)-1]; !isSelfIssued(top) && slices.ContainsFunc(best.chain, top.Equal) {
-		// cosign takes the last embedded certificate for the root, and drops it.
+	f := chainFinding(best)
+	f.Evidence = whyEach(all)
+	return f
+}
+
+func chainFinding(s *signature) report.Finding {
+	if s.grade != usable {
+		return report.Finding{Check: checkSignature, Status: report.Fail}
+	}
+	f := report.Finding{Check: checkSignature, Status: report.Pass, Message: sentence("signed by " + s.leaf.Subject.String())}
+	if end := s.rootlessEnd(); end != nil {
 		f.Status = report.Warn
-		f.Message += fmt.Sprintf(" Its chain ends with %s, which is no root, so the Supervisor may be unable to complete it.", top.Subject)
+		f.Message += fmt.Sprintf(" Its chain ends with %s, which is no root, so the Supervisor may be unable to complete it.", end.Subject)
 	}
 	return f
 }

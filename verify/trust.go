@@ -17,7 +17,8 @@ const (
 	expiryNotice = 30 * 24 * time.Hour
 )
 
-func (t Trust) isSet() bool {
+// IsSet reports whether any pin is given.
+func (t Trust) IsSet() bool {
 	return len(t.CAs) > 0 || len(t.Fingerprints) > 0 || t.Key != nil || t.Subject != ""
 }
 
@@ -35,12 +36,12 @@ func (t Trust) objection(s *signature) string {
 		return "it has no certificate to hold to the pin"
 	}
 	if len(t.CAs) > 0 {
-		if _, err := s.chainTo(t.CAs); err != nil {
+		if _, err := s.chainsTo(t.CAs); err != nil {
 			return "its certificate was not issued by the CA that was given"
 		}
 	}
 	// Only the chain that was built counts: anyone can embed a CA's certificate beside their own.
-	if len(t.Fingerprints) > 0 && !slices.ContainsFunc(append([]*x509.Certificate{s.leaf}, s.chain...), t.pins) {
+	if len(t.Fingerprints) > 0 && !slices.ContainsFunc(append(slices.Concat(s.chains...), s.leaf), t.pins) {
 		return "neither its certificate nor a CA that issued it has the pinned fingerprint"
 	}
 	if t.Subject != "" && !slices.Contains(namesOf(s.leaf), t.Subject) {
@@ -61,29 +62,31 @@ func namesOf(c *x509.Certificate) []string {
 	return names
 }
 
-func describeSigner(s *signature) []string {
+func describeSigner(s *signature, at time.Time) []string {
 	if s.leaf == nil {
 		return nil
 	}
 	lines := []string{fmt.Sprintf("Signer: %s, fingerprint %s", s.leaf.Subject, fingerprint(s.leaf))}
-	for _, ca := range s.chain[min(1, len(s.chain)):] {
-		lines = append(lines, fmt.Sprintf("Issued by: %s, fingerprint %s", ca.Subject, fingerprint(ca)))
+	if len(s.chains) > 0 {
+		for _, ca := range bestAt(s.chains, at)[1:] {
+			lines = append(lines, fmt.Sprintf("Issued by: %s, fingerprint %s", ca.Subject, fingerprint(ca)))
+		}
 	}
 	return lines
 }
 
 func (j *judge) trustFinding(s *signature) report.Finding {
-	f := report.Finding{Check: checkTrust, Status: report.Pass, Evidence: append(describeSigner(s), pinMeaning)}
+	f := report.Finding{Check: checkTrust, Status: report.Pass, Evidence: append(describeSigner(s, j.At), pinMeaning)}
 	switch objection := j.Trust.objection(s); {
 	case objection != "":
 		f.Status, f.Message = report.Fail, "The signature is not from the pinned signer: "+objection+"."
 		f.Remedy = "Compare the signer with what the publisher states. Change the pin only if the publisher has changed its certificate."
-	case j.Trust.isSet():
+	case j.Trust.IsSet():
 		f.Message = "The pinned signer made the signature."
 	case s.grade != usable:
 		f.Status, f.Message, f.Evidence = report.Skip, "There is no usable signature to judge.", nil
 	case j.Installed != nil && slices.ContainsFunc(j.Installed.issuers, s.isIssuedBy):
-		f.Message = fmt.Sprintf("%s issued the signers of both this bundle and the installed one.", s.chain[1].Subject)
+		f.Message = fmt.Sprintf("%s issued the signers of both this bundle and the installed one.", s.issuer().Subject)
 	default:
 		f.Status = report.Warn
 		f.Message = "No signer is pinned, so the signature only proves that the bundle is unchanged since someone signed it. " +
@@ -94,7 +97,7 @@ func (j *judge) trustFinding(s *signature) report.Finding {
 }
 
 func (s *signature) isIssuedBy(ca *x509.Certificate) bool {
-	return bytes.Equal(s.chain[1].RawSubjectPublicKeyInfo, ca.RawSubjectPublicKeyInfo)
+	return bytes.Equal(s.issuer().RawSubjectPublicKeyInfo, ca.RawSubjectPublicKeyInfo)
 }
 
 // expiryFinding asks for a chain that is valid at the moment of the check, because the Supervisor uses no timestamps.
@@ -103,14 +106,14 @@ func (j *judge) expiryFinding(s *signature) report.Finding {
 		return report.Finding{Check: checkExpiry, Status: report.Skip, Message: "There is no usable signature to judge."}
 	}
 	stamp := func(t time.Time) string { return t.UTC().Format(time.RFC3339) }
-	chain := s.chain
+	judged := bestAt(s.chains, j.At)
+	// The pinned root need not be embedded. A pin that does not hold is signer-trust's to report.
 	if len(j.Trust.CAs) > 0 {
-		// The pinned root need not be embedded. A pin that does not hold is signer-trust's to report.
-		pinned, _ := s.chainTo(j.Trust.CAs)
-		chain = slices.Concat(chain, pinned)
+		if pinned, err := s.chainsTo(j.Trust.CAs); err == nil {
+			judged = slices.Concat(judged, bestAt(pinned, j.At))
+		}
 	}
-	first := firstToExpire(chain)
-	last := slices.MaxFunc(chain, func(a, b *x509.Certificate) int { return a.NotBefore.Compare(b.NotBefore) })
+	first, last := judged.firstToExpire(), judged.lastToBegin()
 	f := report.Finding{
 		Check: checkExpiry, Status: report.Fail, Evidence: []string{"Judged at " + stamp(j.At)},
 		Remedy: "Get a renewed signature from the publisher, and carry it across with vks-airlock mirror SOURCE --signatures-only",

@@ -50,6 +50,9 @@ type Options struct {
 	Installed *Result
 	// Against is what this is a copy of. All that is attached there must be attached here.
 	Against *bundle.Graph
+	// BarredReferrersWarn lets the comparison with Against go on where a registry bars its referrers API.
+	// Without Against, that only warns anyway.
+	BarredReferrersWarn bool
 	// Deep hashes every blob in a registry, instead of reading its first byte. An archive is always hashed.
 	Deep bool
 	// BeforeCopy leaves unread what a copy is about to read anyway, and unjudged what a partial archive omits.
@@ -91,6 +94,7 @@ func Graph(ctx context.Context, opened *bundle.Graph, options Options) (*Result,
 	if err := j.judgeCompleteness(ctx); err != nil {
 		return nil, err
 	}
+	j.judgeTags(ctx)
 	j.judgeAttachments()
 	return &j.Result, ctx.Err()
 }

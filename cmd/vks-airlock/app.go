@@ -11,7 +11,6 @@ import (
 	"golang.org/x/term"
 
 	"github.com/vks-airlock/vks-airlock/catalog"
-	"github.com/vks-airlock/vks-airlock/internal/problem"
 	"github.com/vks-airlock/vks-airlock/internal/safetext"
 	"github.com/vks-airlock/vks-airlock/report"
 )
@@ -66,14 +65,7 @@ func flagValues(args []string, spellings ...string) []string {
 }
 
 func describeError(ctx context.Context, err error, otherwise report.ErrorKind) *report.Error {
-	described := &report.Error{Kind: otherwise, Message: err.Error(), Next: problem.Next(err)}
-	switch {
-	case ctx.Err() != nil:
-		return &report.Error{Kind: report.Interrupted, Message: "interrupted", Next: "run the same command again to continue"}
-	case problem.IsInput(err):
-		described.Kind = report.BadInput
-	}
-	return described
+	return report.Describe(ctx, err, otherwise)
 }
 
 func (a *app) printError(e *report.Error) {

@@ -6,11 +6,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/vks-airlock/vks-airlock/bundle"
 	"github.com/vks-airlock/vks-airlock/harbor"
 	"github.com/vks-airlock/vks-airlock/internal/bytesize"
 	"github.com/vks-airlock/vks-airlock/internal/problem"
 	"github.com/vks-airlock/vks-airlock/internal/safetext"
+	"github.com/vks-airlock/vks-airlock/mirror"
 	"github.com/vks-airlock/vks-airlock/report"
 )
 
@@ -23,12 +23,6 @@ func oneHarborProject(cmd *cobra.Command, args []string) error {
 		return problem.Input("give one HOST/PROJECT, as in: %s harbor.corp/vks", cmd.CommandPath())
 	}
 	return nil
-}
-
-// harborClient gives the credential flags to the project's host, never to the registry of a source.
-func (a *app) harborClient(rf *registryFlags, project string) (*bundle.Client, error) {
-	host, _, _ := strings.Cut(project, "/")
-	return rf.client(a, host)
 }
 
 func (a *app) harborCheckCommand() *cobra.Command {
@@ -47,21 +41,11 @@ A setting that the login may not read is unknown, and the finding names the perm
 	sources := cmd.Flags().StringArray("for", nil, "judge the project for mirroring `SOURCE`: a service YAML, an archive or a registry reference (repeatable)")
 	rf := addRegistryFlags(cmd)
 	return a.judging(cmd, report.Unreachable, func(ctx context.Context, args []string, _ report.Policy) (*report.Report, error) {
-		client, err := a.harborClient(rf, args[0])
+		access, err := rf.load(a)
 		if err != nil {
 			return nil, err
 		}
-		resolved, err := a.resolveSources(*sources)
-		if err != nil {
-			return nil, err
-		}
-		defer closeSources(resolved...)
-		var plan harbor.Planner
-		if len(resolved) > 0 {
-			plan = func() ([]harbor.Push, error) { return plannedPushes(ctx, client, resolved, args[0]) }
-		}
-		findings, err := harbor.Check(ctx, client, args[0], plan, harbor.Options{})
-		return &report.Report{Findings: findings}, err
+		return mirror.CheckHarbor(ctx, mirror.Job{Sources: *sources, To: mirror.Destination{Project: args[0]}, Access: access, Catalog: a.loadedCatalog})
 	})
 }
 
@@ -87,7 +71,8 @@ or has another quota, the result is a warning.`,
 				return nil, problem.Input("--quota: %w", err)
 			}
 		}
-		client, err := a.harborClient(rf, args[0])
+		host, _, _ := strings.Cut(args[0], "/")
+		client, err := rf.client(a, host)
 		if err != nil {
 			return nil, err
 		}

@@ -190,7 +190,7 @@ func TestHarborImmutableTagThatCannotBeReadIsNoPass(t *testing.T) {
 	s.check(s.Admin, p, "--for", release.archive).gives(3).says("finding out what " + harborVersion + " names")
 	// A manifest that the storage has lost would be written again.
 	s.answer(http.MethodGet, sample.TagOf("@"+release.signedImage, ".imgpkg"), http.StatusNotFound)
-	s.check(s.Admin, p, "--for", release.archive).gives(1, "harbor-immutable=fail")
+	s.check(s.Admin, p, "--for", release.archive).gives(1, "harbor-immutable=fail", "harbor-retention=warn")
 }
 
 // Only HEAD tells garbage collection to spare a layer, and only HEAD says that it is too late for that.

@@ -89,9 +89,9 @@ func TestHarborQuotaCountsLeftoverLayersThatAnotherRepositoryHolds(t *testing.T)
 	s.mirror(s.Admin, release, p).gives(0)
 }
 
-func TestHarborDryRunAddsUpSeveralBundles(t *testing.T) {
+func TestHarborQuotaIsPlannedForAllBundlesAtOnce(t *testing.T) {
 	t.Parallel()
-	s, first, second := newHarborSite(t), newHarborRelease(t), newHarborRelease(t)
+	s, first, second := newHarborSite(t), newHarborRelease(t), newHarborReleaseAt(t, "vendor/other")
 	measured := s.NewProject(harbortest.Settings{})
 	s.mirror(s.Admin, first, measured).gives(0)
 	p := s.NewProject(harbortest.Settings{Quota: measured.State().Used + 1000})
@@ -101,6 +101,7 @@ func TestHarborDryRunAddsUpSeveralBundles(t *testing.T) {
 	dryRun(first.archive).gives(0)
 	dryRun(second.archive).gives(0)
 	dryRun(first.archive, second.archive).gives(1, "harbor-quota=fail")
+	s.run(s.Admin, "mirror", first.archive, second.archive, "--to-project", p.Ref).gives(1, "harbor-quota=fail").wroteNothing()
 }
 
 func TestHarborOverItsQuotaTakesNothingThatItHoldsElsewhere(t *testing.T) {
@@ -118,4 +119,17 @@ func TestHarborOverItsQuotaTakesNothingThatItHoldsElsewhere(t *testing.T) {
 	})
 	s.check(s.Admin, p, "--for", release.archive).gives(0)
 	s.run(s.Admin, "mirror", release.archive, "--to-repo", p.Ref+"/again").gives(1, "harbor-quota=fail").wroteNothing()
+}
+
+// Harbor charges a blob that is uploaded twice at the same time twice.
+func TestHarborGetsALayerThatBundlesShareOnce(t *testing.T) {
+	t.Parallel()
+	s, first, second := newHarborSite(t), newHarborRelease(t), newHarborReleaseAt(t, "vendor/other")
+	p := s.NewProject(harbortest.Settings{})
+	r := s.run(s.Admin, "mirror", first.archive, second.archive, "--to-project", p.Ref).gives(0)
+	shared := sample.Digest(sample.Layer("base", "shared"))
+	if sent := r.sent(func(q harbortest.Request) bool { return q.URL.Query().Get("digest") == shared }); len(sent) != 1 {
+		t.Errorf("the shared layer went up as %v", sent)
+	}
+	s.run(s.Admin, "verify", first.in(p), p.Ref+"/vendor/other:"+harborVersion, "--deep").gives(0)
 }

@@ -30,10 +30,12 @@ type harborRelease struct {
 
 // newHarborRelease holds what is awkward for Harbor: a nested bundle, images that share a layer,
 // a signed index of unsigned children, and a cosign v3 bundle, which has no tag.
-func newHarborRelease(t *testing.T) harborRelease {
+func newHarborRelease(t *testing.T) harborRelease { return newHarborReleaseAt(t, harborPath) }
+
+func newHarborReleaseAt(t *testing.T, path string) harborRelease {
 	t.Helper()
 	source, signer := testbed.StartRegistry(t), sample.NewSigner("Vendor")
-	repository := source.Host + "/" + harborPath
+	repository := source.Host + "/" + path
 	image := func(name string) string {
 		return source.Image(repository, sample.Layer("app", name), sample.Layer("base", "shared"))
 	}

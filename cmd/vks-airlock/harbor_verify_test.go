@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"slices"
 	"testing"
 
 	"github.com/vks-airlock/vks-airlock/internal/testbed"
@@ -92,4 +93,25 @@ func withheldByPolicy(s harborSite, policy string) {
 	}
 	p.Set(policy, "false")
 	s.verify(robot, release, p, "--deep").gives(0).has("harbor-accessory", report.Pass)
+}
+
+func TestHarborImageThatHasLostItsTagWarnsAndIsTaggedAgain(t *testing.T) {
+	t.Parallel()
+	s, release := newHarborSite(t), newHarborRelease(t)
+	p := s.NewProject(harbortest.Settings{})
+	s.mirror(s.Admin, release, p).gives(0)
+	image := s.manifest(p, release.signedImage)
+	s.registry(http.MethodDelete, p, "manifests/"+release.signedImage, nil)
+	s.putManifest(p, release.signedImage, image)
+	if !slices.Contains(p.Untagged(harborPath), release.signedImage) {
+		t.Fatal("Harbor does not count the image as untagged")
+	}
+	s.verify(s.Admin, release, p).has("bundle-complete", report.Warn, release.signedImage, "delete untagged")
+	s.check(s.Admin, p, "--for", release.archive).gives(0, "harbor-retention=warn").has("harbor-retention", report.Warn, release.signedImage)
+	s.mirror(s.Admin, release, p).gives(0)
+	s.check(s.Admin, p, "--for", release.archive, "--strict").gives(0)
+	s.verify(s.Admin, release, p, "--against", release.archive, "--strict").gives(0)
+	if untagged := p.Untagged(harborPath); len(untagged) > 0 {
+		t.Errorf("garbage collection would delete %v", untagged)
+	}
 }

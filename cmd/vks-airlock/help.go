@@ -34,7 +34,10 @@ func (a *app) finishCommands(root *cobra.Command) {
 	root.Version = version
 	root.Flags().Bool("version", false, "print the version")
 	root.SetFlagErrorFunc(explainFlagError)
-	root.PersistentPreRunE = func(*cobra.Command, []string) error {
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		if err := refuseRepeats(cmd, a.args); err != nil {
+			return err
+		}
 		_, err := a.catalog()
 		return err
 	}

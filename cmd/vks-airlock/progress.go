@@ -1,8 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"sync"
 	"time"
 
@@ -13,7 +15,7 @@ import (
 	"github.com/vks-airlock/vks-airlock/internal/safetext"
 )
 
-// progress shows how far one source is: a bar on a terminal, and a line every few seconds in a pipe.
+// progress shows how far a job is: a bar on a terminal, and a line every few seconds in a pipe.
 type progress struct {
 	mu          sync.Mutex
 	stage       string
@@ -22,7 +24,11 @@ type progress struct {
 	stopped, finished chan struct{}
 }
 
-func (a *app) startProgress(name string) *progress {
+func (a *app) startProgress(sources ...string) *progress {
+	name := cmp.Or(sources...)
+	if others := len(slices.DeleteFunc(slices.Clone(sources), func(s string) bool { return s == "" })) - 1; others > 0 {
+		name += fmt.Sprintf(" and %d more", others)
+	}
 	p := &progress{stage: "reading manifests", stopped: make(chan struct{}), finished: make(chan struct{})}
 	go func() {
 		defer close(p.finished)

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
@@ -14,6 +13,7 @@ import (
 
 	"github.com/vks-airlock/vks-airlock/bundle"
 	"github.com/vks-airlock/vks-airlock/internal/problem"
+	"github.com/vks-airlock/vks-airlock/internal/source"
 	"github.com/vks-airlock/vks-airlock/internal/userfile"
 )
 
@@ -44,9 +44,18 @@ func addRegistryFlags(cmd *cobra.Command) *registryFlags {
 
 // client returns a client that gives the login of the flags to loginHosts, which must all be one host.
 func (f *registryFlags) client(a *app, loginHosts ...string) (*bundle.Client, error) {
+	access, err := f.load(a)
+	if err != nil {
+		return nil, err
+	}
+	return source.Connect(access, loginHosts)
+}
+
+// load completes the flags from standard input and the environment.
+func (f *registryFlags) load(a *app) (bundle.Access, error) {
 	if f.passwordStdin {
 		if err := f.readPassword(a); err != nil {
-			return nil, err
+			return f.access, err
 		}
 	}
 	access := f.access
@@ -54,24 +63,15 @@ func (f *registryFlags) client(a *app, loginHosts ...string) (*bundle.Client, er
 	access.Password = cmp.Or(access.Password, a.getenv("IMGPKG_PASSWORD"))
 	access.Token = cmp.Or(access.Token, a.getenv("IMGPKG_TOKEN"))
 	access.Anonymous = access.Anonymous || a.getenv("IMGPKG_ANON") == "true"
-	access.LoginHosts = slices.Compact(slices.Sorted(slices.Values(loginHosts)))
 	access.SkipTLSVerify, access.Attempts = !f.verifyCerts, f.retries+1
 	access.Environ, access.Debug = a.environ, a.debugLog()
 	switch {
 	case f.retries < 0:
-		return nil, problem.Input("--registry-retry-count cannot be negative")
+		return access, problem.Input("--registry-retry-count cannot be negative")
 	case access.Timeout <= 0:
-		return nil, problem.Input("--registry-response-header-timeout must be longer than zero")
-	case len(access.LoginHosts) == 0:
-	case access.Username != "" && access.Password == "":
-		return nil, problem.Input("the user name has no password: pass --registry-password-stdin, or set IMGPKG_PASSWORD")
-	case access.Username == "" && access.Password != "":
-		return nil, problem.Input("the password has no user name: pass --registry-username, or set IMGPKG_USERNAME")
-	case access.Password+access.Token != "" && len(access.LoginHosts) > 1:
-		return nil, problem.WithNext(problem.Input("one login was given, but it could be meant for any of %s", strings.Join(access.LoginHosts, ", ")),
-			"give each its own with IMGPKG_REGISTRY_HOSTNAME_0, IMGPKG_REGISTRY_USERNAME_0 and IMGPKG_REGISTRY_PASSWORD_0, then _1")
+		return access, problem.Input("--registry-response-header-timeout must be longer than zero")
 	}
-	return bundle.NewClient(access)
+	return access, nil
 }
 
 func (f *registryFlags) readPassword(a *app) error {

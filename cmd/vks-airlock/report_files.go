@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/vks-airlock/vks-airlock/internal/problem"
+	"github.com/vks-airlock/vks-airlock/internal/source"
 	"github.com/vks-airlock/vks-airlock/internal/userfile"
 	"github.com/vks-airlock/vks-airlock/report"
 )
@@ -30,13 +31,17 @@ func (a *app) checkReportPath(path string) error {
 		return problem.Input("--report %s: the name must end in .json, .xml (JUnit) or .html", path)
 	}
 	for i, arg := range a.args {
-		if arg == "--report" || strings.HasPrefix(arg, "--report=") || i > 0 && a.args[i-1] == "--report" {
+		flag, value, joined := strings.Cut(arg, "=")
+		if joined && strings.HasPrefix(arg, "-") {
+			arg = value
+		} else if flag = ""; i > 0 {
+			flag = a.args[i-1]
+		}
+		if flag == "--report" && filepath.Clean(arg) == filepath.Clean(path) {
 			continue
 		}
-		if _, value, joined := strings.Cut(arg, "="); joined && strings.HasPrefix(arg, "-") {
-			arg = value
-		}
-		if sameFile(path, arg) {
+		// A list of files has commas between them.
+		if source.Covers(arg, path) || slices.ContainsFunc(strings.Split(arg, ","), func(file string) bool { return sameFile(file, path) }) {
 			return problem.Input("--report %s would overwrite a file that this command also uses: choose another name", path)
 		}
 	}

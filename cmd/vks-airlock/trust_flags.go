@@ -32,11 +32,8 @@ func addTrustFlags(cmd *cobra.Command) *trustFlags {
 
 // load reads the files that the flags name. The time is zero without --at.
 func (f *trustFlags) load() (trust verify.Trust, at time.Time, err error) {
-	// An unset shell variable must not turn a pin off.
-	for name, value := range map[string]string{"signer-subject": f.subject, "key": f.keyFile, "at": f.at} {
-		if value == "" && f.cmd.Flags().Changed(name) {
-			return trust, at, problem.Input("--%s is empty", name)
-		}
+	if err := refuseEmpty(f.cmd, "signer-subject", "key", "at"); err != nil {
+		return trust, at, err
 	}
 	if trust.Subject = f.subject; f.subject != "" && len(f.caFiles)+len(f.fingerprints) == 0 {
 		return trust, at, problem.Input("--signer-subject needs --signer-ca or --signer-fingerprint: anyone can put a name in a certificate")

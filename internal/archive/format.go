@@ -3,6 +3,8 @@
 package archive
 
 import (
+	"encoding/json"
+	"errors"
 	"regexp"
 
 	"github.com/vks-airlock/vks-airlock/internal/oci"
@@ -22,7 +24,19 @@ const (
 	MaxIndex = 1 << 30
 )
 
-// Element is one item of manifest.json. One of its fields is nil. The field names here are imgpkg's JSON keys.
+// Text is a JSON string that is kept as the bytes which the graph holds too.
+type Text []byte
+
+// MarshalText returns the bytes themselves.
+func (t Text) MarshalText() ([]byte, error) { return t, nil }
+
+// UnmarshalText keeps a copy.
+func (t *Text) UnmarshalText(text []byte) error {
+	*t = append(Text{}, text...)
+	return nil
+}
+
+// Element is one item of manifest.json, for writing. One of its fields is nil. The field names here are imgpkg's JSON keys.
 type Element struct {
 	ImageIndex *Index
 	Image      *Image
@@ -35,10 +49,9 @@ type Index struct {
 	Indexes   []Index
 	MediaType string
 	Digest    string
-	Raw       string
+	Raw       Text
 	Tag       string
 	OrigRef   string
-	Labels    map[string]string
 }
 
 // Image describes an image. Its manifest and config have no entries of their own.
@@ -59,10 +72,16 @@ type Layer struct {
 }
 
 // Config holds an image's config. One that is not UTF-8 text is an entry instead.
-type Config struct{ Digest, Raw string }
+type Config struct {
+	Digest string
+	Raw    Text
+}
 
 // Manifest holds an image's manifest.
-type Manifest struct{ MediaType, Digest, Raw string }
+type Manifest struct {
+	MediaType, Digest string
+	Raw               Text
+}
 
 // Notes is vks-airlock.json. It is zero for an archive that imgpkg wrote.
 type Notes struct {
@@ -75,8 +94,19 @@ type Notes struct {
 	// SignaturesOnly is set when the archive holds just the root's manifest and all that is attached.
 	SignaturesOnly bool `json:"signaturesOnly,omitempty"`
 	// Omitted lists the blobs that were left out on purpose, and Since names what holds them.
-	Omitted []string `json:"omitted,omitempty"`
+	Omitted []Digest `json:"omitted,omitempty"`
 	Since   string   `json:"since,omitempty"`
+}
+
+// Digest is checked as it is read, before a long list of anything else has claimed memory.
+type Digest string
+
+// UnmarshalJSON refuses all but a SHA-256 digest.
+func (d *Digest) UnmarshalJSON(data []byte) error {
+	if err := json.Unmarshal(data, (*string)(d)); err != nil || !oci.IsDigest(string(*d)) {
+		return errors.New("not a digest")
+	}
+	return nil
 }
 
 // IsPartial reports whether something was left out on purpose.

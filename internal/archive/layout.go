@@ -2,9 +2,12 @@ package archive
 
 import (
 	"archive/tar"
+	"bufio"
 	"bytes"
 	"context"
+	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"io"
 	"slices"
 	"strings"
@@ -38,8 +41,11 @@ type Layout struct {
 	Size, BlobBytes int64
 
 	indexDigest string
-	head        []byte // the entries before the blobs
-	blobs       []placedBlob
+	indexSize   int64
+	elements    []Element
+	// afterIndex holds the entries between the index and the blobs.
+	afterIndex []byte
+	blobs      []placedBlob
 }
 
 type placedBlob struct {
@@ -49,14 +55,12 @@ type placedBlob struct {
 
 // Plan lays contents out.
 func Plan(contents Contents) (*Layout, error) {
-	index, err := json.Marshal(contents.Elements)
-	if err != nil {
-		return nil, err
-	}
-	if len(index) > MaxIndex {
+	sum := sha256.New()
+	indexSize, _ := writeElements(sum, contents.Elements) // A hash takes every write.
+	if indexSize > MaxIndex {
 		return nil, problem.Input("the archive's index would be larger than the limit of 1 GiB")
 	}
-	contents.Notes.FormatVersion, contents.Notes.IndexDigest = formatVersion, oci.Digest(index)
+	contents.Notes.FormatVersion, contents.Notes.IndexDigest = formatVersion, oci.Sum(sum)
 	if contents.Service != nil {
 		contents.Notes.ServiceDigest = oci.Digest(contents.Service)
 	}
@@ -64,13 +68,12 @@ func Plan(contents Contents) (*Layout, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &Layout{indexDigest: contents.Notes.IndexDigest}
-	l.addToHead(indexEntry, index)
-	l.addToHead(notesEntry, notes)
+	l := &Layout{indexDigest: contents.Notes.IndexDigest, indexSize: indexSize, elements: contents.Elements}
+	l.addAfterIndex(notesEntry, notes)
 	if contents.Service != nil {
-		l.addToHead(serviceEntry, contents.Service)
+		l.addAfterIndex(serviceEntry, contents.Service)
 	}
-	l.Size = int64(len(l.head))
+	l.Size = blockSize + padded(indexSize) + int64(len(l.afterIndex))
 	for _, blob := range slices.SortedFunc(slices.Values(contents.Blobs), func(a, b Blob) int { return strings.Compare(a.Digest, b.Digest) }) {
 		l.blobs = append(l.blobs, placedBlob{blob, l.Size + blockSize})
 		l.Size += blockSize + padded(blob.Size)
@@ -80,9 +83,9 @@ func Plan(contents Contents) (*Layout, error) {
 	return l, nil
 }
 
-func (l *Layout) addToHead(name string, data []byte) {
+func (l *Layout) addAfterIndex(name string, data []byte) {
 	size := int64(len(data))
-	l.head = slices.Concat(l.head, entryHeader(name, size), data, make([]byte, padded(size)-size))
+	l.afterIndex = slices.Concat(l.afterIndex, entryHeader(name, size), data, make([]byte, padded(size)-size))
 }
 
 // entryHeader is one block for any size: GNU's format needs no extra header past 8 GiB.
@@ -95,9 +98,20 @@ func entryHeader(name string, size int64) []byte {
 
 func padded(size int64) int64 { return (size + blockSize - 1) / blockSize * blockSize }
 
-// frame calls put with every stretch of the archive that is not a blob's content.
-func (l *Layout) frame(put func(data []byte, offset int64) error) error {
-	pending, at := l.head[:len(l.head):len(l.head)], int64(0)
+// frame writes every stretch of the archive that is not a blob's content.
+func (l *Layout) frame(to io.WriterAt) error {
+	put := func(data []byte, offset int64) error {
+		_, err := to.WriteAt(data, offset)
+		return err
+	}
+	index := bufio.NewWriterSize(io.NewOffsetWriter(to, blockSize), bufferSize)
+	if _, err := writeElements(index, l.elements); err != nil {
+		return err
+	}
+	if err := errors.Join(index.Flush(), put(entryHeader(indexEntry, l.indexSize), 0)); err != nil {
+		return err
+	}
+	pending, at := append(make([]byte, padded(l.indexSize)-l.indexSize), l.afterIndex...), blockSize+l.indexSize
 	for _, blob := range l.blobs {
 		if err := put(append(pending, entryHeader(blobEntry(blob.Digest), blob.Size)...), at); err != nil {
 			return err

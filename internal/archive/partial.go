@@ -10,12 +10,9 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/vks-airlock/vks-airlock/internal/bytesize"
 	"github.com/vks-airlock/vks-airlock/internal/problem"
 	"github.com/vks-airlock/vks-airlock/internal/userfile"
 )
-
-const partialSuffix = ".partial"
 
 // partial is an archive under construction. F.partial carries the lock and, after the archive's bytes, the
 // journal: an ID of the layout, then how many bytes of each chunk are written. The journal is never synced
@@ -60,7 +57,7 @@ func (p *partial) prepare(l *Layout, partSize int64, chunks int) error {
 	if !p.split {
 		p.data.partSize, p.data.files, p.journalAt = l.Size, []*os.File{p.control}, l.Size
 	}
-	id := sha256.Sum256(fmt.Append(nil, sha256.Sum256(l.head), l.Size, partSize, chunks))
+	id := sha256.Sum256(fmt.Append(nil, sha256.Sum256(l.afterIndex), l.Size, partSize, chunks))
 	p.journal = make([]byte, len(id)+8*chunks)
 	_, err := p.control.ReadAt(p.journal, p.journalAt)
 	if err != nil || !bytes.HasPrefix(p.journal, id[:]) {
@@ -69,7 +66,7 @@ func (p *partial) prepare(l *Layout, partSize int64, chunks int) error {
 		if err := p.control.Truncate(0); err != nil {
 			return err
 		}
-		if err := p.checkSpace(l.Size); err != nil {
+		if err := CheckSpace(filepath.Dir(p.path), l.Size); err != nil {
 			p.remove()
 			return err
 		}
@@ -96,15 +93,6 @@ func resize(file *os.File, size int64) error {
 		return err
 	}
 	return file.Truncate(size)
-}
-
-func (p *partial) checkSpace(need int64) error {
-	dir := filepath.Dir(p.path)
-	if free, known := freeSpace(dir); known && free < uint64(need) {
-		return problem.WithNext(fmt.Errorf("the archive needs %s, and %s has only %s free", bytesize.Format(need), dir, bytesize.Format(int64(free))),
-			"free some space, or choose another disk")
-	}
-	return nil
 }
 
 // written returns how much of a chunk an earlier run says that it wrote.

@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -21,9 +20,6 @@ import (
 
 // maxParts keeps the numbers at three digits, so that cat F.[0-9]* joins the parts in order.
 const maxParts = 1000
-
-func partName(path string, i int) string { return fmt.Sprintf("%s.%03d", path, i) }
-func sumsName(path string) string        { return path + ".sha256" }
 
 // parts is one or more files that read and write as one. All but the last have the same size.
 type parts struct {
@@ -81,34 +77,12 @@ func (p *parts) sums() ([]string, error) {
 	return sums, group.Wait()
 }
 
-var partSuffix = regexp.MustCompile(`\.\d{3}$`)
-
-// Whole returns the name of the archive that path is a part of, and whether it is split.
-// The name itself stands for its parts where no such file exists.
-func Whole(path string) (string, bool) {
-	if partSuffix.MatchString(path) {
-		return path[:len(path)-4], true
-	}
-	return path, !exists(path) && (exists(partName(path, 0)) || exists(sumsName(path)))
-}
-
-// IsChecksumFile reports whether path is the checksum file of a split archive.
-func IsChecksumFile(path string) bool {
-	whole := strings.TrimSuffix(path, filepath.Ext(path))
-	return path == sumsName(whole) && exists(partName(whole, 0))
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
-}
-
 var sumLine = regexp.MustCompile(`(?m)^([0-9a-fA-F]{64}) [ *].*\.(\d{3})\s*$`)
 
 // readSums returns the checksums by part number. The file is optional: every blob is hashed anyway.
 func readSums(whole string) map[int]string {
 	sums := map[int]string{}
-	text, _ := userfile.ReadText(sumsName(whole), userfile.TextLimit)
+	text, _ := userfile.Read(sumsName(whole), userfile.TextLimit)
 	for _, m := range sumLine.FindAllStringSubmatch(string(text), -1) {
 		number, _ := strconv.Atoi(m[2])
 		sums[number] = strings.ToLower(m[1])
@@ -143,6 +117,10 @@ const copyAgain = "copy it across again; if it fails there too, export it again 
 func (p *parts) open(paths []string) error {
 	var sizes []int64
 	for _, path := range paths {
+		// Opening a pipe would wait for a writer.
+		if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+			return problem.WithNext(problem.Input("%s is not a regular file", path), "save the archive to a file first: it is read in no fixed order")
+		}
 		file, err := os.Open(path)
 		if errors.Is(err, os.ErrNotExist) && len(paths) > 1 {
 			return problem.WithNext(problem.Input("the part %s is missing", path), "copy it into the same directory as the other parts")
@@ -152,8 +130,8 @@ func (p *parts) open(paths []string) error {
 		}
 		p.files = append(p.files, file)
 		info, err := file.Stat()
-		if err != nil || !info.Mode().IsRegular() {
-			return problem.Input("%s is not a regular file", path)
+		if err != nil {
+			return problem.Input("%w", err)
 		}
 		sizes = append(sizes, info.Size())
 		p.size += info.Size()

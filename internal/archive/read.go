@@ -3,6 +3,7 @@ package archive
 import (
 	"archive/tar"
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -20,8 +21,7 @@ const maxEntries = 2_000_000
 
 // Archive is an open archive. Nothing in it is ever extracted to disk.
 type Archive struct {
-	Elements []Element
-	Notes    Notes
+	Notes Notes
 	// Service is the service YAML as it was saved, or nil.
 	Service []byte
 
@@ -33,7 +33,7 @@ type Archive struct {
 
 type extent struct{ offset, size int64 }
 
-// Open reads the index of the archive at path, which may be a part of a split one. Every error is an input error.
+// Open finds the entries of the archive at path, which may be a part of a split one. Every error is an input error.
 func Open(path string) (*Archive, error) {
 	if strings.HasSuffix(path, partialSuffix) {
 		return nil, problem.WithNext(problem.Input("%s is an unfinished download", path), "run the mirror command that began it again")
@@ -117,7 +117,7 @@ func (a *Archive) read() error {
 	if err := a.readNotes(); err != nil {
 		return err
 	}
-	return a.readIndex(index)
+	return a.checkIndex(index)
 }
 
 func (a *Archive) cut() error {
@@ -176,7 +176,7 @@ func (a *Archive) readNotes() error {
 	if entry == nil {
 		return nil
 	}
-	if entry.Size() > MaxIndex || json.NewDecoder(entry).Decode(&a.Notes) != nil || a.Notes.FormatVersion < 1 {
+	if entry.Size() > maxValue || json.NewDecoder(entry).Decode(&a.Notes) != nil || a.Notes.FormatVersion < 1 {
 		return a.damaged("is damaged: its %s cannot be read", notesEntry)
 	}
 	if a.Notes.FormatVersion > formatVersion {
@@ -196,27 +196,23 @@ func (a *Archive) readNotes() error {
 	return nil
 }
 
-func (a *Archive) readIndex(entry *io.SectionReader) error {
-	data := make([]byte, entry.Size())
-	if _, err := io.ReadFull(entry, data); err != nil {
-		return a.damaged("cannot be read: %v", err)
-	}
-	if a.Notes.FormatVersion > 0 && oci.Digest(data) != a.Notes.IndexDigest {
+func (a *Archive) checkIndex(entry io.Reader) error {
+	if a.Notes.FormatVersion > 0 && CheckBlob(context.Background(), entry, a.Notes.IndexDigest) != nil {
 		return a.damaged("is damaged: its %s does not match its checksum", indexEntry)
 	}
-	if bytes.IndexByte(data, 0) >= 0 {
-		return a.damaged("is damaged: its %s holds zeros", indexEntry)
-	}
-	if err := json.Unmarshal(data, &a.Elements); err != nil {
-		return a.foreign(fmt.Sprintf("its %s is not imgpkg's: %v", indexEntry, err))
-	}
-	for _, e := range a.Elements {
-		if (e.Image == nil) == (e.ImageIndex == nil) {
-			return a.foreign("its " + indexEntry + " is not imgpkg's (is it from docker save?)")
-		}
-	}
-	if len(a.Elements) == 0 {
-		return a.foreign("it holds no images")
-	}
 	return nil
+}
+
+// ReadIndex returns what the index describes, children before their parent. Every error is an input error.
+func (a *Archive) ReadIndex() ([]Described, error) {
+	described, err := readElements(a.entry(indexEntry))
+	switch {
+	case problem.IsInput(err):
+		return nil, fmt.Errorf("the index of %s: %w", a.name, err)
+	case err != nil:
+		return nil, a.foreign(fmt.Sprintf("its %s is damaged, or is not imgpkg's: %v", indexEntry, err))
+	case len(described) == 0:
+		return nil, a.foreign("it holds no images")
+	}
+	return described, nil
 }

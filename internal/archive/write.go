@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"io"
 	"io/fs"
 	"path/filepath"
 	"time"
@@ -66,11 +67,7 @@ func (l *Layout) write(ctx context.Context, p *partial, options WriteOptions) er
 		return err
 	}
 	// The index is written last, so that a partial file never opens as an archive.
-	err := l.frame(func(data []byte, offset int64) error {
-		_, err := p.data.WriteAt(data, offset)
-		return err
-	})
-	if err != nil {
+	if err := l.frame(&p.data); err != nil {
 		return err
 	}
 	if earlier != nil {
@@ -79,22 +76,29 @@ func (l *Layout) write(ctx context.Context, p *partial, options WriteOptions) er
 	return p.finish()
 }
 
+// resembles reports whether earlier has the size, the index and the parts that Write would give it.
+func (l *Layout) resembles(earlier *Archive, partSize int64) bool {
+	return earlier.parts.size == l.Size && earlier.Notes.IndexDigest == l.indexDigest && exists(earlier.name) != (partSize > 0) &&
+		(partSize == 0 || earlier.parts.partSize == min(partSize, l.Size) && len(earlier.sums) == len(earlier.parts.files))
+}
+
+// comparer takes the writes that would change nothing.
+type comparer struct{ io.ReaderAt }
+
+func (c comparer) WriteAt(data []byte, offset int64) (int, error) {
+	there := make([]byte, len(data))
+	if _, err := c.ReadAt(there, offset); err != nil || !bytes.Equal(there, data) {
+		return 0, errors.New("it differs")
+	}
+	return len(data), nil
+}
+
 // isAlready reports whether earlier has exactly the bytes that Write would give it.
 func (l *Layout) isAlready(ctx context.Context, earlier *Archive, partSize int64) bool {
-	if earlier.parts.size != l.Size || earlier.Notes.IndexDigest != l.indexDigest || exists(earlier.name) == (partSize > 0) {
+	if !l.resembles(earlier, partSize) || len(earlier.DamagedParts()) > 0 {
 		return false
 	}
-	if partSize > 0 && (earlier.parts.partSize != min(partSize, l.Size) || len(earlier.sums) != len(earlier.parts.files) || len(earlier.DamagedParts()) > 0) {
-		return false
-	}
-	differs := errors.New("differs")
-	err := l.frame(func(data []byte, offset int64) error {
-		there := make([]byte, len(data))
-		if _, err := earlier.parts.ReadAt(there, offset); err != nil || !bytes.Equal(there, data) {
-			return differs
-		}
-		return nil
-	})
+	err := l.frame(comparer{&earlier.parts})
 	for i := 0; err == nil && i < len(l.blobs); i++ {
 		err = CheckBlob(ctx, earlier.Blob(l.blobs[i].Digest), l.blobs[i].Digest)
 	}

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"io"
 	"path"
-	"regexp"
 	"strings"
 
 	"carvel.dev/imgpkg/pkg/imgpkg/lockconfig"
@@ -16,6 +15,7 @@ import (
 	"github.com/vks-airlock/vks-airlock/internal/oci"
 	"github.com/vks-airlock/vks-airlock/internal/problem"
 	"github.com/vks-airlock/vks-airlock/internal/userfile"
+	"github.com/vks-airlock/vks-airlock/internal/yamlfile"
 )
 
 // BundleLabel marks an image's config as that of a bundle. Its value does not count.
@@ -24,13 +24,23 @@ const BundleLabel = "dev.carvel.imgpkg.bundle"
 // MaxUnpackedLayer bounds a bundle's layer, in bytes.
 const MaxUnpackedLayer = 1 << 30
 
+// isBundleLabel is a label's name as a map's key, so that a config of any number of labels takes two entries.
+type isBundleLabel bool
+
+func (l *isBundleLabel) UnmarshalText(name []byte) error {
+	*l = string(name) == BundleLabel
+	return nil
+}
+
 // IsBundle reports whether config is a bundle's.
 func IsBundle(config []byte) bool {
 	var image struct {
-		Config struct{ Labels map[string]string }
+		Config struct {
+			Labels map[isBundleLabel]json.RawMessage
+		}
 	}
 	_ = json.Unmarshal(config, &image) // An artifact's config can be anything, and is then no bundle's.
-	_, labelled := image.Config.Labels[BundleLabel]
+	_, labelled := image.Config.Labels[true]
 	return labelled
 }
 
@@ -38,6 +48,9 @@ func IsBundle(config []byte) bool {
 func Images(layer io.Reader) ([]string, error) {
 	data, err := fileIn(layer, ".imgpkg/images.yml", func(name string) bool { return path.Clean(name) == ".imgpkg/images.yml" })
 	if err != nil {
+		return nil, err
+	}
+	if err := yamlfile.CheckEntries("its .imgpkg/images.yml", data); err != nil {
 		return nil, err
 	}
 	lock, err := lockconfig.NewImagesLockFromBytes(data)
@@ -92,15 +105,4 @@ func fileIn(layer io.Reader, what string, matches func(name string) bool) ([]byt
 		return nil, oci.Damaged("its layer holds no %s", what)
 	}
 	return found, nil
-}
-
-var notInTag = regexp.MustCompile(`^\W+|[^\w.-]+`)
-
-// RepoBasedTag is the tag that imgpkg's --repo-based-tags gives an image from this digest reference.
-func RepoBasedTag(reference string) string {
-	repository, digest, _ := strings.Cut(reference, "@")
-	_, repoPath, _ := strings.Cut(repository, "/")
-	prefix := notInTag.ReplaceAllString(strings.ReplaceAll(repoPath, "/", "-"), "")
-	prefix = notInTag.ReplaceAllString(prefix[max(0, len(prefix)-49):], "")
-	return strings.TrimPrefix(prefix+"-"+oci.Tag(digest, oci.Keep), "-")
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/vks-airlock/vks-airlock/internal/oci"
 	"github.com/vks-airlock/vks-airlock/internal/registry"
 	"github.com/vks-airlock/vks-airlock/internal/userfile"
+	"github.com/vks-airlock/vks-airlock/internal/yamlfile"
 )
 
 const (
@@ -85,6 +86,9 @@ func compareLocations(layer []byte, want []Location) error {
 	data, err := fileIn(bytes.NewReader(layer), locationsFile, func(name string) bool { return path.Base(name) == locationsFile })
 	if err != nil {
 		return err
+	}
+	if err := yamlfile.CheckEntries("its "+locationsFile, data); err != nil {
+		return oci.Damaged("%v", err)
 	}
 	var document locationsDocument
 	if err := yaml.UnmarshalStrict(data, &document); err != nil || document.APIVersion != locationsAPI || document.Kind != locationsKind {

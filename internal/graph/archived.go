@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/vks-airlock/vks-airlock/internal/archive"
 	"github.com/vks-airlock/vks-airlock/internal/oci"
+	"github.com/vks-airlock/vks-airlock/internal/problem"
 	"github.com/vks-airlock/vks-airlock/internal/registry"
 )
 
@@ -16,7 +18,7 @@ import (
 type archived struct {
 	file      *archive.Archive
 	manifests map[string]element
-	configs   map[string]string
+	configs   map[string]*inlineConfig
 	tags      map[string][]string
 	referrers map[string][]string
 	roots     []element
@@ -28,34 +30,32 @@ type archived struct {
 
 // element is what the index says of one manifest.
 type element struct {
-	digest, raw, repository, tag, origin string
-	labelled                             bool
+	archive.Described
+	repository string
 }
 
-func newArchived(file *archive.Archive, since *Graph) (*archived, error) {
+// inlineConfig is a config in the index, which has been compared with its digest.
+type inlineConfig struct {
+	data []byte
+	err  error
+}
+
+func newArchived(path string, file *archive.Archive, since *Graph) (*archived, error) {
 	a := &archived{
-		file: file, manifests: map[string]element{}, configs: map[string]string{}, tags: map[string][]string{},
+		file: file, manifests: map[string]element{}, configs: map[string]*inlineConfig{}, tags: map[string][]string{},
 		referrers: map[string][]string{}, omitted: map[string]bool{}, since: since, sinceBlobs: since.HeldBlobs(),
 	}
 	for _, digest := range file.Notes.Omitted {
-		a.omitted[digest] = true
+		a.omitted[string(digest)] = true
 	}
-	var top []element
-	for _, e := range file.Elements {
-		var added element
-		var err error
-		if e.Image != nil {
-			added, err = a.addImage(e.Image)
-		} else {
-			added, err = a.addIndex(e.ImageIndex)
-		}
-		if err != nil {
-			return nil, err
-		}
-		top = append(top, added)
+	described, err := file.ReadIndex()
+	if err != nil {
+		return nil, err
 	}
-	file.Elements = nil
-	return a, a.sortOut(top)
+	if err := a.sortOut(described); err != nil {
+		return nil, problem.WithNext(problem.Input("%s: %w", path, err), "export it again with vks-airlock mirror")
+	}
+	return a, nil
 }
 
 // HeldBlobs returns the blobs that g claims to have, by digest. A nil graph has none.
@@ -74,66 +74,54 @@ func (g *Graph) HeldBlobs() map[string]*Blob {
 	return held
 }
 
-func (a *archived) addImage(image *archive.Image) (element, error) {
-	if known, ok := a.configs[image.Config.Digest]; !ok || known == "" {
-		a.configs[image.Config.Digest] = image.Config.Raw
-	} else if known != image.Config.Raw && oci.Digest([]byte(known)) == image.Config.Digest {
-		// imgpkg would push this copy too, so the wrong one is the one to report.
-		a.configs[image.Config.Digest] = image.Config.Raw
-	}
-	_, labelled := image.Labels[archive.RootLabel]
-	return a.add(element{digest: image.Manifest.Digest, raw: image.Manifest.Raw, tag: image.Tag, origin: image.OrigRef, labelled: labelled}, image.Refs)
-}
-
-func (a *archived) addIndex(index *archive.Index) (element, error) {
-	for i := range index.Images {
-		if _, err := a.addImage(&index.Images[i]); err != nil {
-			return element{}, err
-		}
-	}
-	for i := range index.Indexes {
-		if _, err := a.addIndex(&index.Indexes[i]); err != nil {
-			return element{}, err
-		}
-	}
-	return a.add(element{digest: index.Digest, raw: index.Raw, tag: index.Tag, origin: index.OrigRef}, index.Refs)
-}
-
-func (a *archived) add(e element, refs []string) (element, error) {
+// add keeps the wrong one of two copies: imgpkg would push that too, so it is the one to report.
+func (a *archived) add(d archive.Described) (element, error) {
+	e := element{Described: d}
 	switch {
-	case !oci.IsDigest(e.digest):
-		return e, fmt.Errorf("its index names %q, which is not a SHA-256 digest", e.digest)
-	case len(refs) == 0:
-		return e, fmt.Errorf("its index does not say where %s comes from", e.digest)
-	case e.tag != "" && !registry.IsTag(e.tag):
-		return e, fmt.Errorf("its index names %q, which is not a tag", e.tag)
+	case d.Ref == "":
+		return e, fmt.Errorf("its index does not say where %s comes from", d.Digest)
+	case d.Tag != "" && !registry.IsTag(d.Tag):
+		return e, fmt.Errorf("its index names %q, which is not a tag", d.Tag)
 	}
-	ref, err := registry.ParseReference(refs[0])
+	ref, err := registry.ParseReference(d.Ref)
 	if err != nil {
 		return e, err
 	}
 	e.repository = ref.Repository.Name()
-	if known, ok := a.manifests[e.digest]; !ok || known.raw != e.raw && oci.Digest([]byte(known.raw)) == e.digest {
-		a.manifests[e.digest] = e
+	if known, ok := a.manifests[d.Digest]; !ok || !bytes.Equal(known.Raw, d.Raw) && oci.Digest(known.Raw) == d.Digest {
+		a.manifests[d.Digest] = e
+	}
+	if known := a.configs[d.Config.Digest]; d.Config.Digest != "" && (known == nil || len(known.data) == 0 || known.err == nil && !bytes.Equal(known.data, d.Config.Raw)) {
+		a.configs[d.Config.Digest] = &inlineConfig{d.Config.Raw, oci.CheckDigest(oci.Digest(d.Config.Raw), d.Config.Digest)}
 	}
 	return e, nil
 }
 
 // sortOut tells roots from attachments among the index's top-level elements.
-func (a *archived) sortOut(top []element) error {
+func (a *archived) sortOut(described []archive.Described) error {
+	var top []element
+	for _, d := range described {
+		e, err := a.add(d)
+		if err != nil {
+			return err
+		}
+		if d.IsTop {
+			top = append(top, e)
+		}
+	}
 	var labelled []element
 	for _, e := range top {
-		subject := oci.SubjectOf(e.tag)
+		subject := oci.SubjectOf(e.Tag)
 		if subject != "" {
-			a.tags[e.tag] = append(a.tags[e.tag], e.digest)
+			a.tags[e.Tag] = append(a.tags[e.Tag], e.Digest)
 		}
-		if m, err := oci.Parse([]byte(e.raw)); err == nil && m.Subject != nil {
+		if m, err := oci.Parse(e.Raw); err == nil && m.Subject != nil {
 			subject = m.Subject.Digest
-			a.referrers[subject] = append(a.referrers[subject], e.digest)
+			a.referrers[subject] = append(a.referrers[subject], e.Digest)
 		}
 		_, hasSubject := a.manifests[subject]
 		switch {
-		case e.labelled && !slices.ContainsFunc(labelled, func(l element) bool { return l.digest == e.digest }):
+		case e.HasRootLabel && !slices.ContainsFunc(labelled, func(l element) bool { return l.Digest == e.Digest }):
 			labelled = append(labelled, e)
 		case subject == "" || !hasSubject && !a.file.Notes.SignaturesOnly:
 			a.roots = append(a.roots, e)
@@ -159,7 +147,7 @@ func (a *archived) subjects() []string {
 	}
 	slices.Sort(subjects)
 	// What the archive holds itself is reached through its own subject.
-	return slices.DeleteFunc(subjects, func(digest string) bool { return a.manifests[digest].digest != "" })
+	return slices.DeleteFunc(subjects, func(digest string) bool { return a.manifests[digest].Digest != "" })
 }
 
 func (a *archived) repository(digest string) string {
@@ -173,7 +161,7 @@ func (a *archived) manifest(_ context.Context, digest string) ([]byte, error) {
 	e, ok := a.manifests[digest]
 	switch {
 	case ok:
-		raw := []byte(e.raw)
+		raw := []byte(e.Raw)
 		if len(raw) > oci.MaxManifest {
 			return nil, oci.ErrLargeManifest
 		}
@@ -201,26 +189,26 @@ func (a *archived) notInSince() error {
 
 func (a *archived) blob(d oci.Descriptor) *Blob {
 	blob := &Blob{Descriptor: d, entry: a.file.Blob(d.Digest)}
-	config, isConfig := a.configs[d.Digest]
+	config, inSince := a.configs[d.Digest], a.sinceBlobs[d.Digest]
+	isOmitted := a.omitted[d.Digest] || a.file.Notes.SignaturesOnly
 	size := d.Size
 	switch {
 	case blob.entry != nil:
 		size = blob.entry.Size()
-	case isConfig:
-		size = int64(len(config))
-		if blob.Err = oci.CheckDigest(oci.Digest([]byte(config)), d.Digest); blob.Err == nil {
-			blob.Data = append([]byte{}, config...)
+	case config != nil:
+		if size, blob.Err = int64(len(config.data)), config.err; blob.Err == nil {
+			blob.Data = config.data
 		}
-	case oci.IsForeign(d.MediaType):
-	case !a.omitted[d.Digest] && !a.file.Notes.SignaturesOnly:
-		blob.Err = errNotInArchive
-	case a.since == nil:
+	case isOmitted && inSince != nil:
+		*blob = *inSince
+		size, blob.Descriptor = blob.Size, d
+	case isOmitted && a.since == nil:
 		blob.Omitted = true
-	case a.sinceBlobs[d.Digest] == nil:
+	case oci.IsForeign(d.MediaType):
+	case isOmitted:
 		blob.Err = a.notInSince()
 	default:
-		*blob = *a.sinceBlobs[d.Digest]
-		size, blob.Descriptor = blob.Size, d
+		blob.Err = errNotInArchive
 	}
 	if blob.Err == nil && size != d.Size {
 		return &Blob{Descriptor: d, Err: oci.Damaged("it has %d bytes, where its manifest gives %d", size, d.Size)}
@@ -228,10 +216,12 @@ func (a *archived) blob(d oci.Descriptor) *Blob {
 	return blob
 }
 
-func (a *archived) attachments(ctx context.Context, n *node) listing {
-	found := listing{referrers: slices.Clone(a.referrers[n.Digest])}
-	for _, suffix := range attachmentSuffixes {
-		tag := oci.Tag(n.Digest, suffix)
+func (a *archived) inquire(context.Context, subject) {}
+
+func (a *archived) attachments(ctx context.Context, subject string) listing {
+	found := listing{referrers: slices.Clone(a.referrers[subject])}
+	for _, suffix := range []string{oci.Signature, oci.Attestation, oci.SBOM} {
+		tag := oci.Tag(subject, suffix)
 		for _, digest := range a.tags[tag] {
 			if raw, err := a.manifest(ctx, digest); err != nil {
 				found.unsettled = append(found.unsettled, Unsettled{tag, err})

@@ -8,8 +8,6 @@ import (
 	"github.com/vks-airlock/vks-airlock/internal/registry"
 )
 
-var attachmentSuffixes = []string{oci.Signature, oci.Attestation, oci.SBOM}
-
 // listing is what one place says is attached to a subject.
 type listing struct {
 	tagged    []taggedManifest
@@ -28,18 +26,20 @@ type foundAttachment struct {
 }
 
 func (w *walker) attach(ctx context.Context, subjects []*node) error {
-	found := make([][]foundAttachment, len(subjects))
+	w.spreadPlaces(subjects)
 	err := w.each(ctx, subjects, func(ctx context.Context, i int) error {
+		for _, at := range subjects[i].signedAt {
+			at.inquire(ctx, subject{subjects[i].Digest, subjects[i].isSignature})
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	found := make([][]foundAttachment, len(subjects))
+	err = w.each(ctx, subjects, func(ctx context.Context, i int) error {
 		n := subjects[i]
-		if n.Err != nil {
-			return nil //nolint:nilerr // It is reported as missing, and has nowhere to ask.
-		}
-		places := []place{n.home}
-		if n.atOrigin {
-			// One image can be listed under several repositories, and be signed in any of them.
-			places = append(places, slices.DeleteFunc(w.originsOf(n), func(at place) bool { return at == n.home })...)
-		}
-		for _, at := range places {
+		for _, at := range n.signedAt {
 			found[i] = append(found[i], w.findAttachments(ctx, n, at)...)
 		}
 		for _, question := range n.Unsettled {
@@ -67,8 +67,40 @@ func (w *walker) attach(ctx context.Context, subjects []*node) error {
 	return nil
 }
 
+// spreadPlaces sets where each subject is asked about. One image can be in several repositories and be signed in
+// any of them: in each that lists it, and in each that holds an index or a bundle above it.
+func (w *walker) spreadPlaces(subjects []*node) {
+	var spread func(n *node, at place)
+	spread = func(n *node, at place) {
+		// What is missing is reported as that, and has nowhere to ask.
+		if n.Err != nil || n.isAsked || slices.Contains(n.signedAt, at) || slices.Contains(n.lacking, at) {
+			return
+		}
+		n.signedAt = append(n.signedAt, at)
+		for _, child := range n.Children {
+			spread(w.byID[child.Digest], at)
+		}
+		for _, image := range n.Images {
+			spread(w.byID[image.Artifact.Digest], at)
+		}
+	}
+	for _, n := range subjects {
+		// The first place's SBOM is the one that is kept, and a supplement is newer than its archive.
+		places := append(slices.Clone(w.supplements), n.home)
+		if n.atOrigin {
+			places = append(places, w.originsOf(n)...)
+		}
+		for _, at := range places {
+			spread(n, at)
+		}
+	}
+	for _, n := range subjects {
+		n.isAsked = true
+	}
+}
+
 func (w *walker) findAttachments(ctx context.Context, n *node, at place) []foundAttachment {
-	listed := at.attachments(ctx, n)
+	listed := at.attachments(ctx, n.Digest)
 	n.Unsettled = append(n.Unsettled, listed.unsettled...)
 	var found []foundAttachment
 	for _, t := range listed.tagged {
@@ -98,7 +130,6 @@ func (w *walker) findAttachments(ctx context.Context, n *node, at place) []found
 
 // mergeAttachments joins what two repositories hold under the same tag, since a copy has only one such tag.
 func (w *walker) mergeAttachments() {
-	replaced := map[*Artifact]bool{}
 	for _, n := range w.nodes {
 		for i := len(n.Attachments) - 1; i > 0; i-- {
 			second := n.Attachments[i]
@@ -107,14 +138,44 @@ func (w *walker) mergeAttachments() {
 				continue
 			}
 			first := n.Attachments[j].Artifact
-			merged := Merge(first, second.Artifact)
-			replaced[first], replaced[second.Artifact] = true, true
-			n.Attachments[j].Artifact = merged
 			n.Attachments = slices.Delete(n.Attachments, i, i+1)
-			w.graph.Artifacts, w.graph.byDigest[merged.Digest] = append(w.graph.Artifacts, merged), merged
+			switch {
+			case !oci.IsMergeable(second.Tag):
+				if len(w.supplements) == 0 {
+					n.Shadowed = append(n.Shadowed, second.Artifact)
+				}
+			case len(first.Manifest.Lacks(second.Artifact.Manifest)) > 0:
+				merged := Merge(first, second.Artifact)
+				n.Attachments[j].Artifact = merged
+				w.graph.Artifacts, w.graph.byDigest[merged.Digest] = append(w.graph.Artifacts, merged), merged
+			}
 		}
 	}
-	w.graph.Artifacts = slices.DeleteFunc(w.graph.Artifacts, func(a *Artifact) bool { return replaced[a] && a.Attached })
+	w.graph.dropUnattached()
+}
+
+// dropUnattached takes out the attachments that a merge has replaced, with what was attached to them.
+func (g *Graph) dropUnattached() {
+	reached := map[*Artifact]bool{}
+	var reach func(a *Artifact)
+	reach = func(a *Artifact) {
+		if reached[a] {
+			return
+		}
+		reached[a] = true
+		for _, child := range a.Children {
+			reach(child)
+		}
+		for _, attached := range a.Attachments {
+			reach(attached.Artifact)
+		}
+	}
+	for _, a := range g.Artifacts {
+		if !a.Attached {
+			reach(a)
+		}
+	}
+	g.Artifacts = slices.DeleteFunc(g.Artifacts, func(a *Artifact) bool { return !reached[a] })
 }
 
 // Merge returns a signature image with the layers of both. A blob that both have is read from second.

@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"context"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 
@@ -34,7 +35,10 @@ type Graph struct {
 	Repository *registry.Repository
 	// Since is where a partial archive's omitted pieces were looked for, or nil.
 	Since *Graph
+	// Supplements are the signatures-only archives that were read with Archive.
+	Supplements []string
 
+	files    []*archive.Archive
 	byDigest map[string]*Artifact
 }
 
@@ -70,6 +74,8 @@ type Artifact struct {
 	Unsettled []Unsettled
 	// Dangling holds the digests that are listed as its referrers and do not exist.
 	Dangling []string
+	// Shadowed holds the SBOMs that its other repositories have under the same tag. A copy has room for one.
+	Shadowed []*Artifact
 	// Attached is set for what is in the graph only because it is attached to something.
 	Attached bool
 }
@@ -144,11 +150,54 @@ func (g *Graph) Root() *Artifact {
 	return g.Roots[0]
 }
 
-// Close releases the archive, if there is one.
+// Close releases the archives, if there are any.
 func (g *Graph) Close() {
-	if g.Archive != nil {
-		g.Archive.Close()
+	for _, file := range g.files {
+		file.Close()
 	}
+}
+
+// Union returns a graph that holds what all of graphs do, to serve as a partial archive's Since.
+func Union(graphs ...*Graph) *Graph {
+	union := &Graph{Name: "what is named beside it", byDigest: map[string]*Artifact{}}
+	for _, g := range graphs {
+		union.Artifacts = append(union.Artifacts, g.Artifacts...)
+		maps.Copy(union.byDigest, g.byDigest)
+	}
+	return union
+}
+
+// Omissions counts the manifests and blobs that a partial archive leaves out, and that Since did not supply.
+func (g *Graph) Omissions() (n int) {
+	for _, a := range g.Artifacts {
+		if a.Omitted {
+			n++
+		}
+		for _, blob := range a.Blobs() {
+			if blob.Omitted {
+				n++
+			}
+		}
+	}
+	return n
+}
+
+// KeptByTag returns the digests of what only a tag keeps from Harbor's garbage collection: all that is listed,
+// but for the children of an index.
+func (g *Graph) KeptByTag() []string {
+	isChild := map[*Artifact]bool{}
+	for _, a := range g.Artifacts {
+		for _, child := range a.Children {
+			isChild[child] = true
+		}
+	}
+	var digests []string
+	for _, a := range g.Artifacts {
+		if a.Listed && a.Manifest != nil && !isChild[a] {
+			digests = append(digests, a.Digest)
+		}
+	}
+	return digests
 }
 
 // SignaturesOnly reports whether the source is an archive that holds only what is attached.

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"sync"
 
 	"github.com/google/go-containerregistry/pkg/v1/types"
@@ -35,13 +36,13 @@ func (w *walker) load(ctx context.Context, n *node) error {
 		if n.Manifest == nil {
 			return fatal(ctx, n.Err)
 		}
+		if !n.isSignature {
+			w.inquireEarly(n.home, subject{digest: n.Digest})
+		}
 		w.heldBytes.Add(int64(len(n.Raw)))
 		if err := w.loadBlobs(ctx, n); err != nil {
 			return err
 		}
-	}
-	if w.heldBytes.Load() > archive.MaxIndex {
-		return problem.Input("the manifests and configs of %s are larger than the limit of 1 GiB", w.graph.Name)
 	}
 	if n.Listed && !n.IsBundle && n.Config != nil && carvel.IsBundle(n.Config.Data) {
 		n.IsBundle = true
@@ -67,6 +68,7 @@ func (w *walker) locate(ctx context.Context, n *node) (err error) {
 		tried[at] = true
 		n.home, n.Repository = at, at.repository(n.Digest)
 		if n.Raw, err = w.manifest(ctx, at, n.Digest); err == nil {
+			n.lacking = slices.DeleteFunc(n.lacking, func(other place) bool { return other == at })
 			n.atOrigin = n.atOrigin || i >= len(n.candidates)
 			if n.Manifest, err = oci.Parse(n.Raw); err != nil {
 				return oci.Damaged("%v", err)
@@ -76,6 +78,7 @@ func (w *walker) locate(ctx context.Context, n *node) (err error) {
 		if !registry.IsAbsent(err) && !registry.IsDenied(err) {
 			break
 		}
+		n.lacking = append(n.lacking, at)
 	}
 	return err
 }
@@ -92,14 +95,13 @@ func (w *walker) originsOf(n *node) []place {
 
 func (w *walker) loadBlobs(ctx context.Context, n *node) error {
 	if n.Manifest.Config == nil {
-		return nil
+		return w.checkHeld()
 	}
 	n.Config = n.home.blob(*n.Manifest.Config)
 	// A copy needs only the bytes, which follow from the manifest. A confined walk must also see that they are there.
 	if n.isSignature && !w.confined {
 		if config := oci.CosignConfig(n.Manifest.Layers); oci.Digest(config) == n.Config.Digest && int64(len(config)) == n.Config.Size {
 			n.Config.Data = config
-			w.heldBytes.Add(n.Config.Size)
 		}
 	}
 	var small []*Blob
@@ -110,7 +112,8 @@ func (w *walker) loadBlobs(ctx context.Context, n *node) error {
 	for _, d := range n.Manifest.Layers {
 		layer := n.home.blob(d)
 		n.Layers = append(n.Layers, layer)
-		if d.MediaType == oci.SimpleSigning {
+		// cosign does not look at the type of a signature's layer.
+		if d.MediaType == oci.SimpleSigning || n.isSignature && d.Annotations[oci.SignatureAnnotation] != "" {
 			small = append(small, layer)
 		}
 	}
@@ -118,9 +121,39 @@ func (w *walker) loadBlobs(ctx context.Context, n *node) error {
 		if blob.Size > maxSmallBlob {
 			return problem.Input("%s has a config or a signature that is larger than the limit of 16 MiB", n.Name())
 		}
+		w.reserve(blob)
+	}
+	if err := w.checkHeld(); err != nil {
+		return err
+	}
+	for _, blob := range small {
 		w.readSmall(ctx, blob)
 	}
 	return nil
+}
+
+func (w *walker) checkHeld() error {
+	if w.heldBytes.Load() > archive.MaxIndex {
+		return problem.Input("the manifests and configs of %s are larger than the limit of 1 GiB", w.graph.Name)
+	}
+	return nil
+}
+
+// reserve counts a blob against the limit before it is read, and returns the place that all its users share.
+func (w *walker) reserve(blob *Blob) *smallBlob {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	key := blobKey{blob.Digest, blob.Size}
+	if w.blobs[key] == nil {
+		w.blobs[key] = &smallBlob{}
+		w.heldBytes.Add(blob.Size)
+	}
+	return w.blobs[key]
+}
+
+type blobKey struct {
+	digest string
+	size   int64
 }
 
 type smallBlob struct {
@@ -133,16 +166,10 @@ func (w *walker) readSmall(ctx context.Context, blob *Blob) {
 	if blob.Data != nil || blob.Err != nil || blob.Omitted {
 		return
 	}
-	w.mu.Lock()
-	if w.blobs[blob.Digest] == nil {
-		w.blobs[blob.Digest] = &smallBlob{}
-	}
-	shared := w.blobs[blob.Digest]
-	w.mu.Unlock()
-
+	shared := w.reserve(blob)
 	shared.mu.Lock()
 	defer shared.mu.Unlock()
-	if shared.data != nil && int64(len(shared.data)) == blob.Size {
+	if shared.data != nil {
 		blob.Data = shared.data
 		return
 	}
@@ -154,7 +181,6 @@ func (w *walker) readSmall(ctx context.Context, blob *Blob) {
 	}
 	if blob.Err == nil {
 		shared.data, blob.Data = data, data
-		w.heldBytes.Add(blob.Size)
 	}
 }
 

@@ -70,37 +70,52 @@ func OpenImages(ctx context.Context, client *registry.Client, name string, refer
 }
 
 // OpenArchive walks an archive from its root's own content: what else the index lists is ignored.
-// What a partial archive omits is taken from since, which may be nil.
-func OpenArchive(ctx context.Context, path string, since *Graph) (*Graph, error) {
-	file, err := archive.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	g, err := walkArchive(ctx, path, file, since)
-	if err != nil {
-		file.Close()
+// What a partial archive omits is taken from since, which may be nil. The supplements are signatures-only
+// archives of the same root, whose attachments count as the archive's own.
+func OpenArchive(ctx context.Context, path string, since *Graph, supplements ...string) (*Graph, error) {
+	g := &Graph{Name: path, Since: since, Supplements: supplements}
+	if err := walkArchive(ctx, g); err != nil {
+		g.Close()
 		return nil, err
 	}
 	return g, nil
 }
 
-func walkArchive(ctx context.Context, path string, file *archive.Archive, since *Graph) (*Graph, error) {
-	home, err := newArchived(file, since)
+func (g *Graph) openPlace(path string) (*archived, error) {
+	file, err := archive.Open(path)
 	if err != nil {
-		return nil, problem.WithNext(problem.Input("%s: %w", path, err), "export it again with vks-airlock mirror")
-	}
-	w := newWalker(&Graph{Name: path, Archive: file, Since: since}, nil)
-	w.confined = true
-	for _, root := range home.roots {
-		w.addRoot(root.digest, root.origin, home)
-	}
-	if file.Notes.SignaturesOnly {
-		w.strays, w.strayPlace = home.subjects(), home
-	}
-	if err := w.walk(ctx); err != nil {
 		return nil, err
 	}
-	g := w.graph
+	g.files = append(g.files, file)
+	return newArchived(path, file, g.Since)
+}
+
+func walkArchive(ctx context.Context, g *Graph) error {
+	path := g.Name
+	home, err := g.openPlace(path)
+	if err != nil {
+		return err
+	}
+	file := home.file
+	g.Archive = file
+	w := newWalker(g, nil)
+	w.confined = true
+	for _, supplement := range g.Supplements {
+		at, err := g.openPlace(supplement)
+		if err != nil {
+			return err
+		}
+		w.supplements = append(w.supplements, at)
+	}
+	for _, root := range home.roots {
+		w.addRoot(root.Digest, root.OrigRef, home)
+	}
+	if file.Notes.SignaturesOnly {
+		w.omittedSubjects = home.subjects()
+	}
+	if err := w.walk(ctx); err != nil {
+		return err
+	}
 	// Without imgpkg's root label every element is a candidate, and those that a bundle lists are no roots.
 	nested := map[*Artifact]bool{}
 	for _, a := range g.Artifacts {
@@ -112,11 +127,11 @@ func walkArchive(ctx context.Context, path string, file *archive.Archive, since 
 	root := g.Root()
 	if root == nil {
 		if slices.ContainsFunc(g.Roots, func(a *Artifact) bool { return a.IsBundle }) {
-			return nil, problem.WithNext(problem.Input("%s holds a bundle beside other roots", path), "export each bundle into an archive of its own")
+			return problem.WithNext(problem.Input("%s holds a bundle beside other roots", path), "export each bundle into an archive of its own")
 		}
-		return g, nil
+		return nil
 	}
-	g.Tag = home.roots[slices.IndexFunc(home.roots, func(e element) bool { return e.digest == root.Digest })].tag
+	g.Tag = home.roots[slices.IndexFunc(home.roots, func(e element) bool { return e.Digest == root.Digest })].Tag
 	g.Reference = root.Repository + "@" + root.Digest
 	if g.Tag != "" {
 		g.Reference = root.Repository + ":" + g.Tag
@@ -125,9 +140,9 @@ func walkArchive(ctx context.Context, path string, file *archive.Archive, since 
 	// The reference decides where --to-project pushes, and no checksum covers the notes themselves.
 	ref, err := registry.ParseReference(g.Reference)
 	if err != nil || ref.Repository.Name() != root.Repository || cmp.Or(ref.Tag, g.Tag) != g.Tag || cmp.Or(ref.Digest, root.Digest) != root.Digest {
-		return nil, problem.WithNext(problem.Input("%s is damaged: it says that it holds %q, and its root is another", path, g.Reference), "copy it across again")
+		return problem.WithNext(problem.Input("%s is damaged: it says that it holds %q, and its root is another", path, g.Reference), "copy it across again")
 	}
-	return g, nil
+	return nil
 }
 
 // fatal returns err if it ends the walk: a limit was passed, or the caller gave up.

@@ -2,16 +2,42 @@ package graph
 
 import (
 	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/vks-airlock/vks-airlock/internal/oci"
 	"github.com/vks-airlock/vks-airlock/internal/registry"
 )
+
+var taggedSuffixes = [...]string{oci.Signature, oci.Attestation, oci.SBOM, oci.Referrers}
 
 // remote is a repository as a place.
 type remote struct {
 	repo *registry.Repository
 	// rootTag is known to exist here, so a tag list without it is incomplete.
 	rootTag string
+
+	inquiries sync.Map // by the subject's digest
+	// listLags is set once a tag has been found that the tag list leaves out.
+	listLags atomic.Bool
+}
+
+// inquiry is what a repository answered about one subject.
+type inquiry struct {
+	once sync.Once
+	// tags has an answer for each of taggedSuffixes. It is zero for a tag that was not asked for.
+	tags         [len(taggedSuffixes)]tagAnswer
+	referrers    []string
+	referrersErr error
+}
+
+type tagAnswer struct {
+	raw []byte
+	err error
 }
 
 func (r *remote) repository(string) string { return r.repo.Name() }
@@ -22,45 +48,82 @@ func (r *remote) manifest(ctx context.Context, digest string) ([]byte, error) {
 
 func (r *remote) blob(d oci.Descriptor) *Blob { return &Blob{Descriptor: d, Repository: r.repo} }
 
-// attachments always asks for the .sig tag itself, since a caching proxy's tag list can lag.
-// The rarer tags are asked for only where the list has them, or has been caught leaving something out.
-func (r *remote) attachments(ctx context.Context, n *node) listing {
-	var found listing
+// wholeList returns the tag list, or nil if it cannot be read or has been caught leaving something out.
+func (r *remote) wholeList(ctx context.Context) map[string]bool {
 	tags, err := r.repo.Tags(ctx)
-	listIsWhole := err == nil && (r.rootTag == "" || tags[r.rootTag])
-	lookup := func(suffix string, always bool) []byte {
-		tag := oci.Tag(n.Digest, suffix)
-		if listIsWhole && !tags[tag] && !always {
-			return nil
-		}
-		raw, err := r.repo.Manifest(ctx, tag)
-		switch {
-		case err == nil:
-			listIsWhole = listIsWhole && tags[tag]
-		case registry.IsAbsent(err):
-		case !registry.IsEvasive(err) || !listIsWhole || tags[tag]:
-			found.unsettled = append(found.unsettled, Unsettled{tag, err})
-		}
-		return raw
+	if err != nil || r.rootTag != "" && !tags[r.rootTag] || r.listLags.Load() {
+		return nil
 	}
-	for _, suffix := range attachmentSuffixes {
-		if raw := lookup(suffix, suffix == oci.Signature && !n.Attached); raw != nil {
-			found.tagged = append(found.tagged, taggedManifest{oci.Tag(n.Digest, suffix), raw})
-		}
-	}
-	if raw := lookup(oci.Referrers, false); raw != nil {
-		// Whatever else is under that tag is not a list of referrers.
-		if index, err := oci.Parse(raw); err == nil {
-			for _, d := range index.Manifests {
-				found.referrers = append(found.referrers, d.Digest)
+	return tags
+}
+
+// inquire asks for each tag itself, since a caching proxy's tag list can lag, and nothing shows that it does.
+// Only for what is attached to a signature, which no tool writes, is the list believed.
+func (r *remote) inquire(ctx context.Context, s subject) {
+	known, _ := r.inquiries.LoadOrStore(s.digest, &inquiry{})
+	q := known.(*inquiry)
+	q.once.Do(func() {
+		var questions errgroup.Group
+		for i, suffix := range taggedSuffixes {
+			tag := oci.Tag(s.digest, suffix)
+			if s.isSignature {
+				if listed := r.wholeList(ctx); listed != nil && !listed[tag] {
+					continue
+				}
 			}
+			questions.Go(func() error {
+				q.tags[i].raw, q.tags[i].err = r.repo.Manifest(ctx, tag)
+				if q.tags[i].err == nil && r.repo.Unlisted(ctx, tag) {
+					r.listLags.Store(true)
+				}
+				return nil
+			})
 		}
+		if !s.isSignature {
+			q.referrers, q.referrersErr = r.repo.Referrers(ctx, s.digest)
+		}
+		_ = questions.Wait() // The errors are answers, and kept.
+	})
+}
+
+func (r *remote) attachments(ctx context.Context, digest string) listing {
+	known, _ := r.inquiries.Load(digest)
+	q := known.(*inquiry)
+	found := listing{referrers: slices.Clone(q.referrers)}
+	if q.referrersErr != nil {
+		found.unsettled = append(found.unsettled, Unsettled{Err: q.referrersErr})
 	}
-	if !n.isSignature {
-		digests, err := r.repo.Referrers(ctx, n.Digest)
-		if found.referrers = append(found.referrers, digests...); err != nil {
-			found.unsettled = append(found.unsettled, Unsettled{Err: err})
+	for i, suffix := range taggedSuffixes {
+		tag, answer := oci.Tag(digest, suffix), q.tags[i]
+		if answer.raw != nil && suffix == oci.Referrers {
+			var index *oci.Manifest
+			if index, answer.err = oci.Parse(answer.raw); answer.err == nil {
+				for _, d := range index.Manifests {
+					found.referrers = append(found.referrers, d.Digest)
+				}
+			}
+		} else if answer.raw != nil {
+			found.tagged = append(found.tagged, taggedManifest{tag, answer.raw})
+		}
+		if err := r.settle(ctx, tag, answer.err); err != nil {
+			found.unsettled = append(found.unsettled, Unsettled{tag, err})
 		}
 	}
 	return found
+}
+
+// settle returns nil for a failed lookup that, with the tag list, proves that there is no such tag.
+func (r *remote) settle(ctx context.Context, tag string, err error) error {
+	switch {
+	case registry.IsAbsent(err):
+		if tags, _ := r.repo.Tags(ctx); tags[tag] {
+			return fmt.Errorf("the tag is listed, and its manifest is gone: %w", err)
+		}
+		return nil
+	case registry.IsInconclusive(err):
+		if listed := r.wholeList(ctx); listed != nil && !listed[tag] {
+			return nil
+		}
+	}
+	return err
 }

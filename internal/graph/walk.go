@@ -26,8 +26,15 @@ type place interface {
 	repository(digest string) string
 	manifest(ctx context.Context, digest string) ([]byte, error)
 	blob(d oci.Descriptor) *Blob
-	// attachments lists what is attached to n.
-	attachments(ctx context.Context, n *node) listing
+	// inquire asks what is attached to s, once however often it is called.
+	inquire(ctx context.Context, s subject)
+	// attachments lists what inquire has found. It is called when all of a round's inquiries have ended.
+	attachments(ctx context.Context, digest string) listing
+}
+
+type subject struct {
+	digest      string
+	isSignature bool
 }
 
 // node is an artifact with what only the walk needs to know of it.
@@ -38,8 +45,13 @@ type node struct {
 	candidates []place
 	origins    []string
 	home       place
-	atOrigin   bool
-	isRoot     bool
+	// lacking are the candidates that turned out not to have it.
+	lacking []place
+	// signedAt are all the places where something may be attached to it.
+	signedAt []place
+	isAsked  bool
+	atOrigin bool
+	isRoot   bool
 	// isSignature is set for what a .sig tag names.
 	isSignature bool
 	queued      bool
@@ -56,14 +68,16 @@ type walker struct {
 	nodes []*node
 	byID  map[string]*node
 	queue []*node
-	// strays are the subjects of a signatures-only archive, which its root may not lead to.
-	strays     []string
-	strayPlace place
+	// omittedSubjects are what a signatures-only archive has signatures of, and its root may not lead to.
+	omittedSubjects []string
+	supplements     []place
+	// inquireEarly begins an inquiry ahead of its turn, to use the slots that the walk leaves idle between its steps.
+	inquireEarly func(place, subject)
 
 	mu        sync.Mutex
 	remotes   map[string]*remote
 	manifests map[string][]byte
-	blobs     map[string]*smallBlob
+	blobs     map[blobKey]*smallBlob
 	// heldBytes counts manifests, configs and payloads, and keptLayerBytes the bundle layers kept for the copy.
 	heldBytes, keptLayerBytes atomic.Int64
 }
@@ -72,7 +86,7 @@ func newWalker(g *Graph, client *registry.Client) *walker {
 	g.byDigest = map[string]*Artifact{}
 	w := &walker{
 		graph: g, client: client, workers: 8, byID: map[string]*node{},
-		remotes: map[string]*remote{}, manifests: map[string][]byte{}, blobs: map[string]*smallBlob{},
+		remotes: map[string]*remote{}, manifests: map[string][]byte{}, blobs: map[blobKey]*smallBlob{},
 	}
 	if client != nil {
 		// More than the registry's slots, so that those stay busy while a worker parses or waits for a tag list.
@@ -141,11 +155,19 @@ func (w *walker) enqueue(n *node) {
 }
 
 func (w *walker) walk(ctx context.Context) error {
+	ctx, cancel := context.WithCancel(ctx)
+	var early errgroup.Group
+	early.SetLimit(w.workers)
+	defer early.Wait() //nolint:errcheck // Inquiries keep their errors.
+	defer cancel()
+	w.inquireEarly = func(at place, s subject) {
+		early.TryGo(func() error { at.inquire(ctx, s); return nil })
+	}
 	if err := w.drain(ctx); err != nil {
 		return err
 	}
-	for _, digest := range w.strays {
-		w.want(digest, w.nodes[0], w.strayPlace)
+	for _, digest := range w.omittedSubjects {
+		w.want(digest, w.nodes[0], w.nodes[0].home)
 	}
 	for asked := 0; ; {
 		if err := w.drain(ctx); err != nil {

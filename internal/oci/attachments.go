@@ -44,25 +44,42 @@ func SubjectOf(tag string) string {
 	return ""
 }
 
-// LayerIdentity tells signatures apart: two can share a payload and differ only in their annotations.
-func LayerIdentity(digest string, annotations map[string]string) string {
-	return strings.Join([]string{digest, annotations[SignatureAnnotation], annotations[CertificateAnnotation], annotations[ChainAnnotation]}, " ")
+// MaxSignatures is how many layers cosign reads of a .sig or an .att. With more, it reads none.
+const MaxSignatures = 1000
+
+// holds reports whether a layer is other, or other with more annotations. Signatures can share a payload
+// and differ only in those, and one can gain a timestamp.
+func (d Descriptor) holds(other Descriptor) bool {
+	for name, value := range other.Annotations {
+		if value != "" && d.Annotations[name] != value {
+			return false
+		}
+	}
+	return d.Digest == other.Digest && d.MediaType == other.MediaType
 }
 
 // Lacks returns the layers of other that m does not hold.
-func (m *Manifest) Lacks(other *Manifest) []Descriptor {
-	held := map[string]bool{}
-	for _, layer := range m.Layers {
-		held[LayerIdentity(layer.Digest, layer.Annotations)] = true
+func (m *Manifest) Lacks(other *Manifest) []Descriptor { return without(other.Layers, m.Layers) }
+
+func without(layers, held []Descriptor) []Descriptor {
+	type key struct{ payload, signature string }
+	alike := map[key][]Descriptor{}
+	for _, d := range held {
+		k := key{d.Digest, d.Annotations[SignatureAnnotation]}
+		alike[k] = append(alike[k], d)
 	}
-	return slices.DeleteFunc(slices.Clone(other.Layers), func(layer Descriptor) bool {
-		return held[LayerIdentity(layer.Digest, layer.Annotations)]
+	return slices.DeleteFunc(slices.Clone(layers), func(layer Descriptor) bool {
+		return slices.ContainsFunc(alike[key{layer.Digest, layer.Annotations[SignatureAnnotation]}], func(d Descriptor) bool { return d.holds(layer) })
 	})
 }
 
+// IsMergeable reports whether an attachment's tag can hold the layers of several writers. An SBOM has exactly one.
+func IsMergeable(tag string) bool { return !strings.HasSuffix(tag, SBOM) }
+
 // Merge returns a signature manifest with the layers of both, as signing twice gives, and its new config.
 func Merge(first, second *Manifest) (merged *Manifest, config []byte) {
-	layers := slices.Concat(first.Layers, first.Lacks(second))
+	added := first.Lacks(second)
+	layers := slices.Concat(without(first.Layers, added), added)
 	var digests []string
 	for _, layer := range layers {
 		digests = append(digests, layer.Digest)

@@ -8,8 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"hash"
-	"regexp"
-	"slices"
+	"strings"
 
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
@@ -32,6 +31,20 @@ type Descriptor struct {
 	ArtifactType string            `json:"artifactType,omitempty"`
 }
 
+// UnmarshalJSON refuses a bad descriptor at once, before a long list of them has claimed memory.
+func (d *Descriptor) UnmarshalJSON(data []byte) error {
+	type fields Descriptor
+	switch err := json.Unmarshal(data, (*fields)(d)); {
+	case err != nil:
+		return err
+	case !IsDigest(d.Digest):
+		return fmt.Errorf("it names %q, which is not a SHA-256 digest", d.Digest)
+	case d.Size < 0 || d.Size > 1<<50:
+		return errors.New("it gives an impossible size")
+	}
+	return nil
+}
+
 // Manifest is an image manifest or an index.
 type Manifest struct {
 	SchemaVersion int               `json:"schemaVersion"`
@@ -48,7 +61,7 @@ type Manifest struct {
 func Parse(raw []byte) (*Manifest, error) {
 	var m Manifest
 	if err := json.Unmarshal(raw, &m); err != nil {
-		return nil, fmt.Errorf("the manifest is not valid JSON: %w", err)
+		return nil, fmt.Errorf("the manifest cannot be read: %w", err)
 	}
 	if m.SchemaVersion != 2 {
 		return nil, fmt.Errorf("the manifest has schema version %d, and only version 2 is supported", m.SchemaVersion)
@@ -64,20 +77,6 @@ func Parse(raw []byte) (*Manifest, error) {
 	case mediaType.IsImage() && m.Config != nil && m.Manifests == nil:
 	default:
 		return nil, fmt.Errorf("the manifest of type %q is neither an image nor an index", m.MediaType)
-	}
-	named := slices.Concat(m.Layers, m.Manifests)
-	for _, d := range []*Descriptor{m.Config, m.Subject} {
-		if d != nil {
-			named = append(named, *d)
-		}
-	}
-	for _, d := range named {
-		if !IsDigest(d.Digest) {
-			return nil, fmt.Errorf("the manifest names %q, which is not a SHA-256 digest", d.Digest)
-		}
-		if d.Size < 0 || d.Size > 1<<50 {
-			return nil, errors.New("the manifest gives an impossible size")
-		}
 	}
 	return &m, nil
 }
@@ -96,10 +95,11 @@ func Describe(mediaType types.MediaType, data []byte) Descriptor {
 // IsForeign reports whether a layer of this type is non-distributable.
 func IsForeign(mediaType string) bool { return !types.MediaType(mediaType).IsDistributable() }
 
-var digestForm = regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)
-
 // IsDigest reports whether s is a SHA-256 digest.
-func IsDigest(s string) bool { return digestForm.MatchString(s) }
+func IsDigest(s string) bool {
+	sum, ok := strings.CutPrefix(s, "sha256:")
+	return ok && len(sum) == 64 && strings.Trim(sum, "0123456789abcdef") == ""
+}
 
 // Digest returns the digest of data.
 func Digest(data []byte) string {

@@ -43,15 +43,6 @@ func blocks(text string) ([]block, error) {
 	return all, nil
 }
 
-// ParseCertificates returns the certificates in PEM text, in order.
-func ParseCertificates(text string) ([]*x509.Certificate, error) {
-	all, err := blocks(text)
-	if err != nil {
-		return nil, err
-	}
-	return certificatesIn(all)
-}
-
 func certificatesIn(all []block) ([]*x509.Certificate, error) {
 	var certificates []*x509.Certificate
 	for i, b := range all {

@@ -44,10 +44,10 @@ func TestCertificatesReadTheSameHoweverTheyWereSaved(t *testing.T) {
 	}
 }
 
-func FuzzParseCertificates(f *testing.F) {
+func FuzzReadCertificates(f *testing.F) {
 	f.Add(string(sample.PEM(sample.NewCA("CA").Certificate)))
 	f.Fuzz(func(t *testing.T, text string) {
-		if got, err := ParseCertificates(text); err == nil && len(got) < strings.Count(text, "-----BEGIN CERTIFICATE-----") {
+		if got, err := ReadCertificates(write(t, []byte(text))); err == nil && len(got) < strings.Count(text, "-----BEGIN CERTIFICATE-----") {
 			t.Fatal("a certificate was passed over in silence")
 		}
 	})

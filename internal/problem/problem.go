@@ -7,7 +7,12 @@ import (
 	"fmt"
 )
 
+// ErrInput is matched by every error from Input.
+var ErrInput = errors.New("bad input")
+
 type inputError struct{ error }
+
+func (e inputError) Is(target error) bool { return target == ErrInput }
 
 func (e inputError) Unwrap() error { return e.error }
 
@@ -25,7 +30,7 @@ func Input(format string, args ...any) error {
 
 // IsInput reports whether err, or an error that it wraps, came from Input.
 func IsInput(err error) bool {
-	return errors.As(err, new(inputError))
+	return errors.Is(err, ErrInput)
 }
 
 // WithNext attaches the next step to err. A nil err stays nil.

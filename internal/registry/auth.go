@@ -10,31 +10,19 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
+
+	"github.com/vks-airlock/vks-airlock/internal/retry"
 )
 
-const formType = "application/x-www-form-urlencoded"
-
-type host struct {
-	name          string
-	reads, writes *slots
-	greeting      once[greeting]
-}
-
-// greeting is what GET /v2/ tells about a registry.
-type greeting struct {
-	scheme    string
-	challenge challenge
-}
-
-type challenge struct{ kind, realm, service string }
+type challenge struct{ kind, realm, service, scope string }
 
 var challengeParameter = regexp.MustCompile(`(\w+)=(?:"([^"]*)"|([^,\s]*))`)
 
@@ -53,6 +41,8 @@ func parseChallenge(header http.Header) challenge {
 					found.realm = m[2] + m[3]
 				case "service":
 					found.service = m[2] + m[3]
+				case "scope":
+					found.scope = m[2] + m[3]
 				}
 			}
 			return found
@@ -61,50 +51,11 @@ func parseChallenge(header http.Header) challenge {
 	return found
 }
 
-func (c *Client) greet(ctx context.Context, h *host) (greeting, error) {
-	return h.greeting.get(ctx, func() (g greeting, err error) {
-		err = c.retry(ctx, nil, func() error {
-			g, err = c.ping(ctx, "https", h.name)
-			if err != nil && c.config.AllowHTTP && Status(err) == 0 && !isCertificateError(err) {
-				g, err = c.ping(ctx, "http", h.name)
-			}
-			if errors.Is(err, syscall.ECONNREFUSED) {
-				// On first contact this is a wrong address, not a restart.
-				return final{err}
-			}
-			return err
-		})
-		return g, err
-	})
-}
-
-func (c *Client) ping(ctx context.Context, scheme, hostname string) (greeting, error) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, scheme+"://"+hostname+"/v2/", nil)
-	if err != nil {
-		return greeting{}, final{err}
-	}
-	resp, err := c.roundTrip(req, func() {})
-	if err != nil {
-		return greeting{}, err
-	}
-	defer discard(resp)
-	if resp.StatusCode != http.StatusOK && resp.StatusCode != http.StatusUnauthorized {
-		err := c.statusError(resp)
-		if !isPassing(err) {
-			// The status is left behind, so that it does not read as an answer about some image.
-			return greeting{}, final{fmt.Errorf("%s does not answer as a registry (is a proxy in the way?): %s", hostname, err.Error())}
-		}
-		return greeting{}, err
-	}
-	return greeting{scheme, parseChallenge(resp.Header)}, nil
-}
-
 type sessionKey struct{ repository, scopes string }
 
 // session holds the Authorization header for one repository, so that a token is fetched once and renewed in time.
 type session struct {
-	repo   name.Repository
-	scopes []string
+	repo name.Repository
 
 	credentials once[authn.AuthConfig]
 	// proven is set once the registry has accepted a request.
@@ -112,8 +63,12 @@ type session struct {
 	anonymous atomic.Bool
 
 	mu        sync.Mutex
+	scopes    []string
 	challenge challenge
 	header    string
+	// busy is the token service's request for a pause, which holds for all who wait for this token.
+	busy      error
+	busyUntil time.Time
 	serial    int
 	renewAt   time.Time
 	refusal   error
@@ -130,16 +85,19 @@ func (c *Client) session(repo name.Repository, scopes ...string) *session {
 }
 
 // authorize returns the header to send, and its serial number for reject.
-func (c *Client) authorize(ctx context.Context, s *session, greeted challenge) (string, int, error) {
+func (c *Client) authorize(ctx context.Context, s *session, greeted Greeting) (string, int, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.challenge = cmp.Or(s.challenge, greeted)
+	s.challenge = cmp.Or(s.challenge, greeted.challenge)
 	if s.challenge.kind == "" || s.refusal != nil || time.Now().Before(s.renewAt) {
 		return s.header, s.serial, s.refusal
 	}
+	if time.Now().Before(s.busyUntil) {
+		return "", 0, s.busy
+	}
 	auth, err := s.credentials.get(ctx, func() (authn.AuthConfig, error) { return c.Credentials(ctx, s.repo) })
 	if err != nil {
-		return "", 0, final{err}
+		return "", 0, retry.Final(err)
 	}
 	s.anonymous.Store(auth == authn.AuthConfig{})
 	lifetime := 24 * time.Hour
@@ -148,11 +106,12 @@ func (c *Client) authorize(ctx context.Context, s *session, greeted challenge) (
 		s.header = "Bearer " + auth.RegistryToken
 	case s.challenge.kind == "bearer":
 		var token string
-		if token, lifetime, err = c.fetchToken(ctx, s, auth); err != nil {
-			if !isPassing(err) && ctx.Err() == nil {
+		if token, lifetime, err = c.fetchToken(ctx, s, auth, greeted.origin); err != nil {
+			if !retry.IsTransient(err) && ctx.Err() == nil {
 				// Asking again with a wrong password would lock the account.
 				s.refusal = err
 			}
+			s.busy, s.busyUntil = err, time.Now().Add(retry.Answer(err).RetryAfter)
 			return "", 0, err
 		}
 		s.header = "Bearer " + token
@@ -168,6 +127,10 @@ func (c *Client) authorize(ctx context.Context, s *session, greeted challenge) (
 func (s *session) reject(serial int, offered challenge) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.widen(offered.scope) {
+		s.challenge, s.renewAt = offered, time.Time{}
+		return true
+	}
 	if serial != s.serial {
 		return true
 	}
@@ -185,20 +148,44 @@ func (s *session) reject(serial int, offered challenge) bool {
 	return s.challenge.kind != ""
 }
 
-func (c *Client) fetchToken(ctx context.Context, s *session, auth authn.AuthConfig) (string, time.Duration, error) {
+const maxScopes = 16
+
+// widen adds the scopes that a challenge names and the session lacks. Behind a gateway, they name another path than ours.
+func (s *session) widen(offered string) (widened bool) {
+	for scope := range strings.FieldsSeq(offered) {
+		if len(s.scopes) < maxScopes && !slices.ContainsFunc(s.scopes, func(held string) bool { return scopeCovers(held, scope) }) {
+			// Some token services read only the first.
+			s.scopes, widened = append([]string{scope}, s.scopes...), true
+		}
+	}
+	return widened
+}
+
+// scopeCovers compares scopes of the form TYPE:NAME:ACTION,ACTION.
+func scopeCovers(held, wanted string) bool {
+	resource := wanted[:strings.LastIndex(wanted, ":")+1]
+	actions, same := strings.CutPrefix(held, resource)
+	return same && !slices.ContainsFunc(strings.Split(wanted[len(resource):], ","), func(action string) bool {
+		return !slices.Contains(strings.Split(actions, ","), action)
+	})
+}
+
+func (c *Client) fetchToken(ctx context.Context, s *session, auth authn.AuthConfig, origin *url.URL) (string, time.Duration, error) {
 	req, err := tokenRequest(ctx, s, auth)
 	if err != nil {
-		return "", 0, final{fmt.Errorf("%s names a token service that cannot be used: %w", s.repo.RegistryStr(), err)}
+		return "", 0, retry.Final(fmt.Errorf("%s names a token service that cannot be used: %w", s.repo.RegistryStr(), err))
 	}
-	resp, err := c.roundTrip(req, func() {})
+	c.keepTLS(req.URL, origin)
+	req.Host = req.URL.Host
+	resp, err := c.policy.Send(req, func() {})
 	if err != nil {
 		return "", 0, err
 	}
-	defer discard(resp)
+	defer retry.Discard(resp)
 	if resp.StatusCode != http.StatusOK {
-		answer := c.statusError(resp)
-		answer.anonymous = s.anonymous.Load()
-		return "", 0, &loginError{s.repo.RegistryStr(), answer}
+		answer := c.policy.Refusal(resp)
+		answer.Anonymous = s.anonymous.Load()
+		return "", 0, &retry.SideError{Doing: "logging in to " + s.repo.RegistryStr(), Answer: answer}
 	}
 	var answer struct {
 		Token       string `json:"token"`
@@ -208,9 +195,13 @@ func (c *Client) fetchToken(ctx context.Context, s *session, auth authn.AuthConf
 	err = json.NewDecoder(io.LimitReader(resp.Body, 1<<20)).Decode(&answer)
 	token := cmp.Or(answer.Token, answer.AccessToken)
 	if err != nil || token == "" {
+		if err := retry.CheckNoWebPage(resp); err != nil {
+			// This is no web page on the route that the token is for.
+			return "", 0, retry.Final(errors.New("logging in to " + s.repo.RegistryStr() + ": " + err.Error()))
+		}
 		return "", 0, fmt.Errorf("the token service at %s gave no token", req.URL.Host)
 	}
-	c.secrets.add(token)
+	c.policy.Secrets.Add(token)
 	return token, time.Duration(cmp.Or(answer.ExpiresIn, 60)) * time.Second, nil
 }
 
@@ -221,12 +212,12 @@ func tokenRequest(ctx context.Context, s *session, auth authn.AuthConfig) (*http
 	}
 	if auth.IdentityToken != "" {
 		form := url.Values{
-			"grant_type": {"refresh_token"}, "refresh_token": {auth.IdentityToken}, "client_id": {userAgent},
+			"grant_type": {"refresh_token"}, "refresh_token": {auth.IdentityToken}, "client_id": {retry.UserAgent},
 			"service": {s.challenge.service}, "scope": {strings.Join(s.scopes, " ")},
 		}
 		req, err := http.NewRequestWithContext(ctx, http.MethodPost, realm.String(), strings.NewReader(form.Encode()))
 		if err == nil {
-			req.Header.Set("Content-Type", formType)
+			req.Header.Set("Content-Type", retry.FormType)
 		}
 		return req, err
 	}

@@ -1,11 +1,10 @@
-// Package registry speaks the distribution API: logins, retries, resumed downloads and uploads.
+// Package registry speaks the distribution API: logins, resumed downloads and uploads.
 //
 // It does not use go-containerregistry's remote package, which skips the blobs of a manifest that exists,
 // gives up on Harbor's 412, cannot resume, and falls back to plain HTTP for private addresses.
 package registry
 
 import (
-	"cmp"
 	"context"
 	"io"
 	"net/http"
@@ -14,6 +13,8 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/name"
 	"golang.org/x/time/rate"
+
+	"github.com/vks-airlock/vks-airlock/internal/retry"
 )
 
 // Config has the fields of bundle.Access, which documents them.
@@ -37,10 +38,8 @@ type Config struct {
 // Client reaches any number of registries. It is safe for concurrent use.
 type Client struct {
 	config           Config
-	transport        http.RoundTripper
-	http             *http.Client
+	policy           *retry.Client
 	logins           []envLogin
-	secrets          secrets
 	download, upload *rate.Limiter
 
 	mu       sync.Mutex
@@ -50,9 +49,6 @@ type Client struct {
 
 // New checks the configuration, and dials nothing.
 func New(config Config) (*Client, error) {
-	config.Timeout = cmp.Or(config.Timeout, 30*time.Second)
-	config.Attempts = cmp.Or(config.Attempts, 6)
-	config.Concurrency = cmp.Or(config.Concurrency, 32)
 	c := &Client{
 		config: config, hosts: map[string]*host{}, sessions: map[sessionKey]*session{},
 		download: newRateLimit(config.BytesPerSecond), upload: newRateLimit(config.BytesPerSecond),
@@ -61,23 +57,22 @@ func New(config Config) (*Client, error) {
 	if c.logins, err = parseEnvLogins(config.Environ); err != nil {
 		return nil, err
 	}
-	if c.transport, err = newTransport(config); err != nil {
+	c.policy, err = retry.New(retry.Config{
+		CACertFiles: config.CACertFiles, SkipTLSVerify: config.SkipTLSVerify, AllowHTTP: config.AllowHTTP,
+		Timeout: config.Timeout, Attempts: config.Attempts, Concurrency: config.Concurrency, Debug: config.Debug,
+	})
+	if err != nil {
 		return nil, err
 	}
-	c.http = &http.Client{Transport: c.transport, CheckRedirect: checkRedirect}
 	return c, nil
 }
 
 // Concurrency is how many requests may be under way to one registry.
-func (c *Client) Concurrency() int { return c.config.Concurrency }
+func (c *Client) Concurrency() int { return c.policy.Concurrency }
 
-// Transport has the TLS, proxy and logging settings. It adds no credentials and does not retry.
-func (c *Client) Transport() http.RoundTripper { return c.transport }
-
-// Scheme returns "https", or "http" for a registry that only speaks that, where the configuration allows it.
-func (c *Client) Scheme(ctx context.Context, hostname string) (string, error) {
-	greeting, err := c.greet(ctx, c.host(hostname))
-	return greeting.scheme, err
+// API returns a transport for another API on a registry's host. It adds no credentials.
+func (c *Client) API(hostname string) http.RoundTripper {
+	return retry.API{Client: c.policy, Gate: c.host(hostname).api}
 }
 
 // Pull returns a handle that reads repo. Each handle reads the tag list at most once.
@@ -89,10 +84,10 @@ func (c *Client) Push(repo name.Repository) *Repository { return c.repository(re
 func (c *Client) repository(repo name.Repository, push bool) *Repository {
 	h := c.host(repo.RegistryStr())
 	// Reads and writes queue apart: an upload may be fed by a download from the same host.
-	r := &Repository{name: repo, client: c, host: h, slots: h.reads}
+	r := &Repository{name: repo, client: c, host: h, gate: h.reads}
 	scope := repo.Scope("pull")
 	if push {
-		r.slots, scope = h.writes, repo.Scope("pull,push")
+		r.gate, scope = h.writes, repo.Scope("pull,push")
 	}
 	r.session = c.session(repo, scope)
 	return r
@@ -102,7 +97,7 @@ func (c *Client) host(hostname string) *host {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.hosts[hostname] == nil {
-		c.hosts[hostname] = &host{name: hostname, reads: newSlots(c.config.Concurrency), writes: newSlots(c.config.Concurrency)}
+		c.hosts[hostname] = &host{name: hostname, reads: c.policy.NewGate(), writes: c.policy.NewGate(), api: c.policy.NewGate()}
 	}
 	return c.hosts[hostname]
 }
@@ -113,10 +108,15 @@ type Repository struct {
 	client  *Client
 	host    *host
 	session *session
-	slots   *slots
+	gate    *retry.Gate
 
-	tags      once[map[string]bool]
-	referrers once[bool]
+	tags                           once[map[string]bool]
+	referrersRoute, unknownSubject once[struct{}]
+}
+
+// Afresh returns a handle like r that has read nothing yet.
+func (r *Repository) Afresh() *Repository {
+	return &Repository{name: r.name, client: r.client, host: r.host, session: r.session, gate: r.gate}
 }
 
 // Name returns HOST/PATH.

@@ -9,7 +9,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
@@ -83,9 +82,9 @@ func canonicalHost(host string) string {
 func (c *Client) Credentials(ctx context.Context, repo name.Repository) (authn.AuthConfig, error) {
 	auth, err := c.findCredentials(ctx, repo)
 	if auth.Password != "" {
-		c.secrets.add(auth.Password, basicAuth(auth))
+		c.policy.Secrets.Add(auth.Password, basicAuth(auth))
 	}
-	c.secrets.add(auth.IdentityToken, auth.RegistryToken)
+	c.policy.Secrets.Add(auth.IdentityToken, auth.RegistryToken)
 	return auth, err
 }
 
@@ -118,23 +117,4 @@ func (c *Client) findCredentials(ctx context.Context, repo name.Repository) (aut
 
 func basicAuth(auth authn.AuthConfig) string {
 	return base64.StdEncoding.EncodeToString([]byte(auth.Username + ":" + auth.Password))
-}
-
-// secrets are taken out of what a server says, since some echo the request in their errors.
-type secrets struct{ known sync.Map }
-
-func (s *secrets) add(values ...string) {
-	for _, value := range values {
-		// Hiding a very short one would garble the message and give it away at once.
-		if len(value) >= 4 {
-			s.known.Store(value, nil)
-		}
-	}
-}
-
-func (s *secrets) hide(text string) string {
-	for secret := range s.known.Range {
-		text = strings.ReplaceAll(text, secret.(string), "***")
-	}
-	return text
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/vks-airlock/vks-airlock/internal/oci"
+	"github.com/vks-airlock/vks-airlock/internal/retry"
 )
 
 // ErrNoRanges is the answer to a read with Span.Exact set, from a server that ignores Range.
@@ -27,7 +28,7 @@ type Span struct {
 func (r *Repository) ReadBlob(ctx context.Context, blob oci.Descriptor, span Span) io.ReadCloser {
 	return &blobReader{
 		ctx: ctx, repo: r, blob: blob, paths: append([]string{"blobs/" + blob.Digest}, blob.URLs...), rest: span,
-		backoff: backoff{attempts: r.client.config.Attempts, slots: r.slots},
+		backoff: r.client.policy.Backoff(r.gate),
 	}
 }
 
@@ -38,7 +39,7 @@ type blobReader struct {
 	paths   []string // in the registry, then where a non-distributable layer says that it is
 	rest    Span
 	body    io.ReadCloser
-	backoff backoff
+	backoff retry.Backoff
 	// bodyBytes is what the current answer has given, and emptyAnswers how many in a row gave nothing.
 	bodyBytes    int64
 	emptyAnswers int
@@ -57,7 +58,10 @@ func (b *blobReader) Read(p []byte) (int, error) {
 			b.paths = b.paths[1:]
 			continue
 		}
-		if err = b.backoff.wait(b.ctx, err); err != nil {
+		if oci.IsDamaged(err) {
+			return 0, err
+		}
+		if err = b.backoff.Wait(b.ctx, err); err != nil {
 			if b.emptyAnswers > 1 && b.rest.Offset == 0 && b.ctx.Err() == nil {
 				return 0, errLost
 			}
@@ -70,10 +74,7 @@ func (b *blobReader) Read(p []byte) (int, error) {
 	return 0, nil
 }
 
-var (
-	errLost = oci.Damaged("the registry lists it, but sends none of its bytes")
-	errCut  = errors.New("the download was cut")
-)
+var errLost = oci.Damaged("the registry lists it, but sends none of its bytes")
 
 func (b *blobReader) attempt(p []byte) (int, error) {
 	if b.body == nil {
@@ -88,7 +89,8 @@ func (b *blobReader) attempt(p []byte) (int, error) {
 	b.bodyBytes += int64(n)
 	if n > 0 {
 		// Progress earns new attempts, so that a bad link only slows a large blob down.
-		b.backoff.failures, b.backoff.throttles, b.emptyAnswers = 0, 0, 0
+		b.backoff.Reset()
+		b.emptyAnswers = 0
 	}
 	if err == nil && b.rest.Length > 0 {
 		return n, nil
@@ -101,7 +103,7 @@ func (b *blobReader) attempt(p []byte) (int, error) {
 		b.emptyAnswers++
 	}
 	if err != nil {
-		err = fmt.Errorf("%w at byte %d, from %s: %w", errCut, b.rest.Offset, b.repo.host.name, err)
+		err = fmt.Errorf("%w at byte %d, from %s: %w", retry.ErrCut, b.rest.Offset, b.repo.host.name, err)
 	}
 	return n, err
 }
@@ -140,14 +142,15 @@ func (b *blobReader) seek(resp *http.Response) error {
 			total = -1
 		}
 	}
-	if total != b.blob.Size && strings.HasPrefix(resp.Header.Get("Content-Type"), "text/html") {
-		return final{fmt.Errorf("%s answered with a web page instead of a blob (is a proxy in the way?)", b.repo.host.name)}
+	// Without a size, only its type tells a filter's notice from the blob.
+	if kind := resp.Header.Get("Content-Type"); total != b.blob.Size && strings.HasPrefix(kind, "text/html") || total < 0 && strings.HasPrefix(kind, "text/") {
+		return retry.WebPage(resp)
 	}
 	if total >= 0 && total != b.blob.Size {
 		return oci.Damaged("it has %d bytes, where its manifest gives %d", total, b.blob.Size)
 	}
 	if start < b.rest.Offset && b.rest.Exact {
-		return final{ErrNoRanges}
+		return retry.Final(ErrNoRanges)
 	}
 	for skip, buffer := b.rest.Offset-start, []byte(nil); skip > 0; {
 		if buffer == nil {

@@ -11,40 +11,85 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/vks-airlock/vks-airlock/internal/oci"
+	"github.com/vks-airlock/vks-airlock/internal/problem"
+	"github.com/vks-airlock/vks-airlock/internal/retry"
 )
+
+var errNotStored = problem.WithNext(retry.Final(errors.New("the write was answered with success, but the registry does not have it")),
+	"a proxy or a login portal may answer in the registry's place: have it let /v2/ through, or go past it with NO_PROXY")
 
 // Upload stores a blob in two requests, and calls pause between them. After a fault it starts over
 // with a new call to open: Harbor cannot continue an upload whose last answer was lost.
 func (r *Repository) Upload(ctx context.Context, blob oci.Descriptor, pause func(), open func() io.ReadCloser) error {
-	return r.client.retry(ctx, r.slots, func() error {
-		started, err := r.send(ctx, request{method: http.MethodPost, path: "blobs/uploads/", want: []int{http.StatusAccepted}})
+	// A gateway gives up on a registry that takes long to store a blob, which may arrive then or during our pause.
+	mayHaveArrived := false
+	return r.client.policy.Do(ctx, r.gate, func() error {
+		if mayHaveArrived && r.hasBlob(ctx, blob) {
+			return nil
+		}
+		location, err := r.startUpload(ctx, blob)
 		if err != nil {
 			return err
 		}
-		discard(started)
-		location, err := started.Location()
-		if err != nil {
-			return final{errors.New("the registry accepted an upload, but did not say where to send it")}
-		}
-		if location.RawQuery != "" {
-			location.RawQuery += "&"
-		}
-		location.RawQuery += "digest=" + url.QueryEscape(blob.Digest)
 		pause()
-		finished, err := r.send(ctx, request{
-			method: http.MethodPut, path: location.String(), header: http.Header{"Content-Type": {"application/octet-stream"}},
-			body: func() io.ReadCloser { return newUploadBody(ctx, open(), r.client.upload) }, size: blob.Size,
-			want: []int{http.StatusCreated, http.StatusNoContent},
-		})
-		if answer, ok := errors.AsType[*StatusError](err); ok && answer.Status == http.StatusNotFound {
-			// The registry has forgotten the upload, so a new one may work.
-			return errors.New(answer.Error())
-		}
-		if err == nil {
-			discard(finished)
+		err = r.finishUpload(ctx, blob, location, open)
+		if mayHaveArrived = err != nil && retry.IsTransient(err); mayHaveArrived && r.hasBlob(ctx, blob) {
+			return nil
 		}
 		return err
 	})
+}
+
+func (r *Repository) startUpload(ctx context.Context, blob oci.Descriptor) (location string, err error) {
+	started, err := r.send(ctx, request{method: http.MethodPost, path: "blobs/uploads/", want: []int{http.StatusAccepted}})
+	if err != nil {
+		return "", err
+	}
+	retry.Discard(started)
+	address, err := started.Location()
+	if err != nil {
+		return "", retry.Final(errors.New("the registry accepted an upload, but did not say where to send it"))
+	}
+	if address.RawQuery != "" {
+		address.RawQuery += "&"
+	}
+	address.RawQuery += "digest=" + url.QueryEscape(blob.Digest)
+	return address.String(), nil
+}
+
+func (r *Repository) finishUpload(ctx context.Context, blob oci.Descriptor, location string, open func() io.ReadCloser) error {
+	finished, err := r.send(ctx, request{
+		method: http.MethodPut, path: location, header: http.Header{"Content-Type": {"application/octet-stream"}},
+		body: func() io.ReadCloser { return newUploadBody(ctx, open(), r.client.upload) }, size: blob.Size,
+		want: []int{http.StatusCreated, http.StatusNoContent},
+	})
+	if IsAbsent(err) {
+		// The registry has forgotten the upload, so a new one may work.
+		return errors.New(err.Error())
+	}
+	if err != nil {
+		return err
+	}
+	retry.Discard(finished)
+	if finished.Header.Get(digestHeader) == blob.Digest {
+		return nil
+	}
+	if err = r.ProbeBlob(ctx, blob); IsAbsent(err) {
+		return errNotStored
+	} else if err != nil {
+		return retry.Final(err)
+	}
+	return nil
+}
+
+// hasBlob asks only once for a blob that is not there.
+func (r *Repository) hasBlob(ctx context.Context, blob oci.Descriptor) bool {
+	resp, err := r.send(ctx, request{method: http.MethodHead, path: "blobs/" + blob.Digest, want: []int{http.StatusOK}})
+	if err != nil {
+		return false
+	}
+	retry.Discard(resp)
+	return r.ProbeBlob(ctx, blob) == nil
 }
 
 // uploadBody can be closed during a read, which net/http does when the server answers early.
@@ -69,7 +114,7 @@ func (b *uploadBody) Read(p []byte) (int, error) {
 	n, err := readLimited(b.ctx, b.limit, b.source, p)
 	if err != nil && !errors.Is(err, io.EOF) {
 		// The source has had its own retries.
-		err = final{err}
+		err = retry.Final(err)
 	}
 	return n, err
 }
@@ -93,7 +138,7 @@ func (r *Repository) Mount(ctx context.Context, digest string, source *Repositor
 		session: r.client.session(r.name, r.name.Scope("pull,push"), from.Scope("pull")), want: []int{http.StatusCreated},
 	})
 	if err == nil {
-		discard(resp)
+		retry.Discard(resp)
 	}
 	return err == nil
 }

@@ -3,6 +3,7 @@ package testbed
 import (
 	"io"
 	"log"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -119,6 +120,46 @@ func Times(n int, fault Fault) Fault {
 // Answer replies with a status and no body.
 func Answer(status int) Fault {
 	return func(w http.ResponseWriter, _ *http.Request, _ http.Handler) { w.WriteHeader(status) }
+}
+
+// WebPage replies as a login portal does.
+func WebPage(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
+	_, _ = io.WriteString(w, "<html>Please sign in</html>")
+}
+
+// ToLogin redirects the requests that match pattern to /login, where page answers.
+func ToLogin(pattern string, status int, page Fault) Fault {
+	return Both(On(" /login$", page), On(pattern, func(w http.ResponseWriter, r *http.Request, _ http.Handler) {
+		http.Redirect(w, r, "/login", status)
+	}))
+}
+
+// Both applies outer, and inner to what that passes on.
+func Both(outer, inner Fault) Fault {
+	return func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		outer(w, r, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { inner(w, r, next) }))
+	}
+}
+
+// Meanwhile does something before the first request that matches pattern goes on.
+func Meanwhile(pattern string, do func()) Fault {
+	once := sync.OnceFunc(do)
+	return On(pattern, func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		once()
+		next.ServeHTTP(w, r)
+	})
+}
+
+// Edit lets change alter the registry's whole answer.
+func Edit(change func(answer *httptest.ResponseRecorder)) Fault {
+	return func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		answer := httptest.NewRecorder()
+		next.ServeHTTP(answer, r)
+		change(answer)
+		maps.Copy(w.Header(), answer.Header())
+		w.WriteHeader(answer.Code)
+		_, _ = answer.Body.WriteTo(w)
+	}
 }
 
 // Reset drops the connection with no answer.

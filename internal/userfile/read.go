@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"time"
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
@@ -26,7 +27,7 @@ func Read(path string, limit int64) ([]byte, error) {
 	if path == "" {
 		return nil, problem.Input("a file's name is empty: is a shell variable unset?")
 	}
-	file, err := os.Open(path)
+	file, err := open(path)
 	if err != nil {
 		return nil, unreadable(path, err)
 	}
@@ -35,6 +36,29 @@ func Read(path string, limit int64) ([]byte, error) {
 		return nil, tooLarge(path, limit)
 	}
 	return ReadFrom(path, file, limit)
+}
+
+// writerWait is how long a named pipe may be without a writer.
+const writerWait = 3 * time.Second
+
+// open is os.Open, which would wait for ever on a pipe that nothing writes to.
+func open(path string) (*os.File, error) {
+	if info, err := os.Stat(path); err != nil || info.Mode()&fs.ModeNamedPipe == 0 {
+		return os.Open(path)
+	}
+	var file *os.File
+	opened := make(chan error, 1)
+	go func() {
+		var err error
+		file, err = os.Open(path)
+		opened <- err
+	}()
+	select {
+	case err := <-opened:
+		return file, err
+	case <-time.After(writerWait):
+		return nil, errors.New("it is a pipe, and nothing writes to it")
+	}
 }
 
 // ReadFrom is Read for a stream, such as standard input.

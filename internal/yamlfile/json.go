@@ -19,7 +19,7 @@ func (f *File) parseJSON() ([]*yaml.Node, error) {
 	at := newCursor(f.text)
 	top := &yaml.Node{}
 	open := []*yaml.Node{top}
-	for {
+	for tokens := 0; ; tokens++ {
 		next := bytes.TrimLeft(f.text[decoder.InputOffset():], " \t\r\n,:")
 		for at.offset < len(f.text)-len(next) {
 			at.advance()
@@ -32,6 +32,9 @@ func (f *File) parseJSON() ([]*yaml.Node, error) {
 			return nil, f.errorAt(at.line, "not valid JSON: the file is cut short")
 		case err != nil:
 			return nil, f.errorAt(at.line, "not valid JSON: %v", err)
+		// Values in a row need no comma between them, so CheckEntries does not see them.
+		case tokens > 4*maxEntries || len(top.Content) > maxEntries:
+			return nil, tooManyEntries(f.name)
 		case len(open) > maxJSONDepth:
 			return nil, f.errorAt(at.line, "nested deeper than the limit of %d levels", maxJSONDepth)
 		case token == json.Delim('}'), token == json.Delim(']'):
@@ -51,9 +54,9 @@ func (f *File) parseJSON() ([]*yaml.Node, error) {
 func jsonNode(token json.Token) *yaml.Node {
 	switch token {
 	case json.Delim('{'):
-		return &yaml.Node{Kind: yaml.MappingNode}
+		return &yaml.Node{Kind: yaml.MappingNode, Style: yaml.FlowStyle}
 	case json.Delim('['):
-		return &yaml.Node{Kind: yaml.SequenceNode}
+		return &yaml.Node{Kind: yaml.SequenceNode, Style: yaml.FlowStyle}
 	case nil:
 		return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null"}
 	}

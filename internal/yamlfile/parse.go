@@ -39,8 +39,8 @@ func Parse(name string, data []byte) (*File, error) {
 	if bytes.HasPrefix(start, []byte("<")) {
 		return nil, problem.WithNext(f.errorAt(1, "this is a web page or XML, not YAML"), "download the file again: a login page may have been saved in its place")
 	}
-	if estimateEntries(f.text) > maxEntries {
-		return nil, problem.WithNext(problem.Input("%s holds more entries than the limit of %d", name, maxEntries), "check that this is the right file")
+	if err := CheckEntries(name, f.text); err != nil {
+		return nil, problem.WithNext(err, "check that this is the right file")
 	}
 	var jsonErr error
 	if bytes.HasPrefix(start, []byte("{")) || bytes.HasPrefix(start, []byte("[")) {
@@ -60,14 +60,27 @@ func Parse(name string, data []byte) (*File, error) {
 // maxEntries bounds memory: parsed, a short entry takes a hundred times its size in the file.
 const maxEntries = 500_000
 
-func estimateEntries(text []byte) int {
+// CheckEntries refuses YAML or JSON that would take too much memory, without parsing it. It counts each line
+// that is no comment, and each sign that can begin an entry: also in what looks like a comment, which may be in a string.
+func CheckEntries(name string, text []byte) error {
 	entries := 0
-	for line := range bytes.FieldsFuncSeq(text, func(r rune) bool { return r == '\n' || r == '\r' }) {
+	for line := range bytes.FieldsFuncSeq(text, func(r rune) bool { return strings.ContainsRune("\n\r\u0085\u2028\u2029", r) }) {
+		signs := 0
+		for _, sign := range []string{",", "[", "{", "- ", "-\t", "? ", "?\t"} {
+			signs += bytes.Count(line, []byte(sign))
+		}
 		if line = bytes.TrimSpace(line); len(line) > 0 && line[0] != '#' {
-			entries += max(1, bytes.Count(line, []byte(","))+bytes.Count(line, []byte("["))+bytes.Count(line, []byte("{"))+bytes.Count(line, []byte("- ")))
+			signs = max(signs, 1, bytes.Count(line, []byte(": ")))
+		}
+		if entries += signs; entries > maxEntries {
+			return tooManyEntries(name)
 		}
 	}
-	return entries
+	return nil
+}
+
+func tooManyEntries(name string) error {
+	return problem.Input("%s holds more entries than the limit of %d", name, maxEntries)
 }
 
 // maskLegacyBytes lets a file through that Notepad saved as ANSI. It keeps every offset.

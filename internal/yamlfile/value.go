@@ -156,3 +156,6 @@ func (v Value) Required() string {
 	}
 	return text
 }
+
+// IsClosed reports whether v ends in a bracket or a brace, as in JSON, so that the file cannot have been cut inside it.
+func (v Value) IsClosed() bool { return v.Exists() && v.node.Style&yaml.FlowStyle != 0 }

@@ -3,24 +3,17 @@ package api
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
-	"io"
 	"net/http"
 	"net/url"
-	"strings"
-	"time"
+	"slices"
 
 	openapi "github.com/go-openapi/runtime/client"
+
+	"github.com/vks-airlock/vks-airlock/internal/retry"
 )
 
-const (
-	requestTimeout = time.Minute
-	maxAnswer      = 16 << 20
-	pageSize       = int64(100) // Harbor refuses more.
-	maxPages       = 1000
-)
+const pageSize = int64(100) // Harbor refuses more.
 
 // Login is a user's or a robot's credentials. The zero value is anonymous.
 type Login struct{ Username, Password string }
@@ -34,15 +27,15 @@ type Client struct {
 	runtime   *openapi.Runtime
 }
 
-// New returns an anonymous client for the Harbor at scheme://host. The transport must add no credentials of its own.
-func New(scheme, host string, transport http.RoundTripper) *Client {
-	return (&Client{origin: url.URL{Scheme: scheme, Host: host}, transport: retryingTransport{transport}}).As(Login{})
+// New returns an anonymous client for the Harbor at origin. The transport is the registry client's API.
+func New(origin url.URL, transport http.RoundTripper) *Client {
+	return (&Client{origin: origin, transport: transport}).As(Login{})
 }
 
 // As returns a client for the same Harbor with another login.
 func (c *Client) As(login Login) *Client {
 	// No cookie jar: a session cookie would switch Harbor's CSRF checks on.
-	client := &http.Client{Transport: strictTransport{c.transport, login}, Timeout: requestTimeout}
+	client := &http.Client{Transport: loginTransport{c.transport, login}}
 	runtime := openapi.NewWithClient(c.origin.Host, "/api/v2.0", []string{c.origin.Scheme}, client)
 	runtime.Debug = false // A DEBUG variable in the environment would dump every exchange.
 	return &Client{origin: c.origin, login: login, transport: c.transport, http: client, runtime: runtime}
@@ -51,68 +44,25 @@ func (c *Client) As(login Login) *Client {
 // Username is the login's name, or "" for an anonymous client.
 func (c *Client) Username() string { return c.login.Username }
 
-// StatusError is an answer other than success.
-type StatusError struct {
-	Request string
-	Status  int
-	Message string
-}
-
-func (e *StatusError) Error() string {
-	return strings.TrimSuffix(fmt.Sprintf("%s: %d %s", e.Request, e.Status, e.Message), " ")
-}
-
-// Status returns the HTTP status behind err, or 0 if Harbor did not answer.
-func Status(err error) int {
-	var refused *StatusError
-	if errors.As(err, &refused) {
-		return refused.Status
-	}
-	return 0
-}
-
-// plain drops the wrapping that net/http puts around a StatusError.
+// plain drops the wrapping that net/http puts around the transport's error.
 func plain(err error) error {
-	var refused *StatusError
-	if errors.As(err, &refused) {
-		return refused
+	if wrapped, ok := errors.AsType[*url.Error](err); ok {
+		return wrapped.Err
 	}
 	return err
 }
 
-// strictTransport logs in, and gives every refusal one error type, where the generated client has one for
-// each operation and status. A redirect counts as a refusal, so the password never follows it to another host.
-type strictTransport struct {
+type loginTransport struct {
 	next  http.RoundTripper
 	login Login
 }
 
-func (t strictTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+func (t loginTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	if t.login != (Login{}) {
 		request = request.Clone(request.Context())
 		request.SetBasicAuth(t.login.Username, t.login.Password)
 	}
-	response, err := t.next.RoundTrip(request)
-	if err != nil {
-		return nil, err
-	}
-	response.Body = http.MaxBytesReader(nil, response.Body, maxAnswer)
-	if response.StatusCode/100 == 2 {
-		return response, nil
-	}
-	defer response.Body.Close()
-	refused := &StatusError{Request: request.Method + " " + request.URL.EscapedPath(), Status: response.StatusCode}
-	var body struct{ Errors []struct{ Message string } }
-	if json.NewDecoder(io.LimitReader(response.Body, 4096)).Decode(&body) == nil && len(body.Errors) > 0 {
-		refused.Message = body.Errors[0].Message
-	}
-	// Some proxies echo the request in their errors.
-	for _, secret := range []string{t.login.Password, strings.TrimPrefix(request.Header.Get("Authorization"), "Basic ")} {
-		if secret != "" {
-			refused.Message = strings.ReplaceAll(refused.Message, secret, "***")
-		}
-	}
-	return nil, refused
+	return t.next.RoundTrip(request)
 }
 
 func (c *Client) newGet(ctx context.Context, path string, query url.Values) (*http.Request, error) {
@@ -124,19 +74,18 @@ func (c *Client) newGet(ctx context.Context, path string, query url.Values) (*ht
 // allPages joins the pages of a list for as long as the Link header names a next one.
 func allPages[T any](fetch func(page, size *int64) (items []*T, link string, err error)) ([]*T, error) {
 	var all []*T
-	for page := int64(1); page <= maxPages; page++ {
+	page := int64(0)
+	err := retry.Pages(func(string) (string, error) {
+		page++
 		items, link, err := fetch(&page, new(pageSize))
-		if err != nil {
-			return nil, plain(err)
+		if len(items) == 0 {
+			link = ""
 		}
-		for _, item := range items {
-			if item != nil {
-				all = append(all, item)
-			}
-		}
-		if len(items) == 0 || !strings.Contains(link, `rel="next"`) {
-			return all, nil
-		}
+		all = append(all, slices.DeleteFunc(items, func(item *T) bool { return item == nil })...)
+		return link, plain(err)
+	})
+	if err != nil {
+		return nil, err
 	}
-	return nil, fmt.Errorf("the list has more than %d pages", maxPages)
+	return all, nil
 }

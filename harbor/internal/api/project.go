@@ -12,6 +12,8 @@ import (
 	"github.com/goharbor/go-client/pkg/sdk/v2.0/client/project"
 	"github.com/goharbor/go-client/pkg/sdk/v2.0/client/repository"
 	"github.com/goharbor/go-client/pkg/sdk/v2.0/models"
+
+	"github.com/vks-airlock/vks-airlock/internal/retry"
 )
 
 // ErrHidden means that Harbor answered, but left out what was asked for. It does so in place of a 403.
@@ -30,7 +32,7 @@ type Project struct {
 // ProjectExists answers for any login, whatever its permissions.
 func (c *Client) ProjectExists(ctx context.Context, name string) (bool, error) {
 	_, err := project.New(c.runtime, nil, nil).HeadProject(ctx, &project.HeadProjectParams{ProjectName: name})
-	if Status(err) == http.StatusNotFound {
+	if retry.Status(err) == http.StatusNotFound {
 		return false, nil
 	}
 	return err == nil, plain(err)

@@ -2,58 +2,28 @@ package api
 
 import (
 	"context"
-	"crypto/tls"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
 	"net/url"
 	"strings"
 
 	"github.com/goharbor/go-client/pkg/sdk/v2.0/client/systeminfo"
+
+	"github.com/vks-airlock/vks-airlock/internal/registry"
 )
-
-// tokenService is the name that every Harbor, and no other registry, gives in its challenge.
-const tokenService = "harbor-registry"
-
-// Greeting is what a registry shows to anyone.
-type Greeting struct {
-	Harbor bool
-	// TLS is nil over plain HTTP.
-	TLS *tls.ConnectionState
-}
-
-// Greet asks the registry for its challenge, without credentials.
-func (c *Client) Greet(ctx context.Context) (Greeting, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	request, err := c.newGet(ctx, "/v2/", nil)
-	if err != nil {
-		return Greeting{}, err
-	}
-	response, err := c.transport.RoundTrip(request)
-	if err != nil {
-		return Greeting{}, err
-	}
-	defer response.Body.Close()
-	if response.StatusCode >= http.StatusInternalServerError || response.StatusCode == http.StatusTooManyRequests {
-		return Greeting{}, &StatusError{Request: "GET /v2/", Status: response.StatusCode}
-	}
-	challenge := response.Header.Get("Www-Authenticate")
-	return Greeting{Harbor: strings.Contains(challenge, `service="`+tokenService+`"`), TLS: response.TLS}, nil
-}
 
 // LogIn tests the credentials. Only a request without a scope does: with one, Harbor treats a bad login as anonymous.
 func (c *Client) LogIn(ctx context.Context) error {
-	_, err := c.token(ctx, url.Values{"service": {tokenService}})
+	_, err := c.token(ctx, url.Values{"service": {registry.HarborService}})
 	return err
 }
 
 // Actions returns what the login may do in a repository, such as "pull" and "push". It writes nothing:
 // Harbor states the answer in the token that it issues.
 func (c *Client) Actions(ctx context.Context, repository string) ([]string, error) {
-	token, err := c.token(ctx, url.Values{"service": {tokenService}, "scope": {"repository:" + repository + ":pull,push"}})
+	token, err := c.token(ctx, url.Values{"service": {registry.HarborService}, "scope": {"repository:" + repository + ":pull,push"}})
 	if err != nil {
 		return nil, err
 	}

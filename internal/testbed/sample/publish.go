@@ -192,5 +192,7 @@ spec:
       fetch:
       - imgpkgBundle:
           image: %[2]s
+      deploy:
+      - kapp: {}
 `, version, image)
 }

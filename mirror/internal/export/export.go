@@ -44,7 +44,9 @@ func Contents(g *graph.Graph, options Options) (contents archive.Contents, omitt
 		omittedBytes += blob.Size
 	}
 	if !options.SignaturesOnly && len(omitted) > 0 {
-		contents.Notes.Omitted = slices.Sorted(maps.Keys(omitted))
+		for _, digest := range slices.Sorted(maps.Keys(omitted)) {
+			contents.Notes.Omitted = append(contents.Notes.Omitted, archive.Digest(digest))
+		}
 		if options.Since != nil {
 			contents.Notes.Since = options.Since.Reference
 		} else {
@@ -63,12 +65,12 @@ func sortBlobs(g *graph.Graph, options Options) (kept, omitted map[string]*graph
 			switch {
 			case blob == a.Config && isInline(blob):
 			case oci.IsForeign(blob.MediaType) && !options.NonDistributable:
-			case oci.IsForeign(blob.MediaType) && !blob.IsHeld():
+			case oci.IsForeign(blob.MediaType) && !blob.IsHeld() && !blob.Omitted && !options.SignaturesOnly:
 				err = problem.WithNext(errors.New("the source archive lacks the non-distributable layer "+blob.Digest),
 					"export it again with --include-non-distributable-layers")
 			case a.Attached:
 				kept[blob.Digest] = blob
-			case options.SignaturesOnly, blob.Omitted, elsewhere[blob.Digest] != nil && !a.IsBundle && blob != a.Config:
+			case options.SignaturesOnly, blob.Omitted, isSurelyHeld(elsewhere[blob.Digest]) && !a.IsBundle && blob != a.Config:
 				omitted[blob.Digest] = blob
 			default:
 				kept[blob.Digest] = blob
@@ -77,6 +79,11 @@ func sortBlobs(g *graph.Graph, options Options) (kept, omitted map[string]*graph
 	}
 	maps.DeleteFunc(omitted, func(digest string, _ *graph.Blob) bool { return kept[digest] != nil })
 	return kept, omitted, err
+}
+
+// isSurelyHeld is false for a non-distributable layer in a registry, whose manifest names it whether it is there or not.
+func isSurelyHeld(blob *graph.Blob) bool {
+	return blob != nil && (blob.Repository == nil || !oci.IsForeign(blob.MediaType))
 }
 
 // isInline reports whether a config can be a JSON string in the index without changing.
@@ -118,7 +125,7 @@ func elements(g *graph.Graph, signaturesOnly bool) []archive.Element {
 
 func describeIndex(a *graph.Artifact, tag string, seen map[*graph.Artifact]bool) archive.Index {
 	index := archive.Index{
-		Refs: []string{a.Repository + "@" + a.Digest}, MediaType: a.Manifest.MediaType, Digest: a.Digest, Raw: string(a.Raw), Tag: tag, OrigRef: a.Origin,
+		Refs: []string{a.Repository + "@" + a.Digest}, MediaType: a.Manifest.MediaType, Digest: a.Digest, Raw: a.Raw, Tag: tag, OrigRef: a.Origin,
 	}
 	for _, child := range a.Children {
 		switch {
@@ -136,10 +143,10 @@ func describeIndex(a *graph.Artifact, tag string, seen map[*graph.Artifact]bool)
 func describeImage(a *graph.Artifact, tag string) archive.Image {
 	image := archive.Image{
 		Refs: []string{a.Repository + "@" + a.Digest}, Config: archive.Config{Digest: a.Config.Digest},
-		Manifest: archive.Manifest{MediaType: a.Manifest.MediaType, Digest: a.Digest, Raw: string(a.Raw)}, Tag: tag, OrigRef: a.Origin,
+		Manifest: archive.Manifest{MediaType: a.Manifest.MediaType, Digest: a.Digest, Raw: a.Raw}, Tag: tag, OrigRef: a.Origin,
 	}
 	if isInline(a.Config) {
-		image.Config.Raw = string(a.Config.Data)
+		image.Config.Raw = a.Config.Data
 	}
 	var config struct {
 		RootFS struct {

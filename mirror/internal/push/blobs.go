@@ -3,7 +3,6 @@ package push
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -12,6 +11,7 @@ import (
 	"github.com/vks-airlock/vks-airlock/internal/graph"
 	"github.com/vks-airlock/vks-airlock/internal/problem"
 	"github.com/vks-airlock/vks-airlock/internal/registry"
+	"github.com/vks-airlock/vks-airlock/internal/retry"
 )
 
 func (p *Plan) sendBlobs(ctx context.Context, count func(sent, mounted int64)) error {
@@ -29,9 +29,27 @@ func (p *Plan) sendBlobs(ctx context.Context, count func(sent, mounted int64)) e
 }
 
 func (p *Plan) sendBlob(ctx context.Context, b *plannedBlob, earlier *graph.Blob, turn *turn, count func(sent, mounted int64)) error {
+	claimed := p.Uploads.claim(b.Digest, turn)
+	defer claimed.Unlock()
+	if slices.ContainsFunc(claimed.holders, func(holder *registry.Repository) bool { return holder.Name() == p.repo.Name() }) {
+		count(0, b.Size)
+		return nil
+	}
+	holders := append([]*registry.Repository{b.Repository}, claimed.holders[:min(1, len(claimed.holders))]...)
+	if earlier != nil {
+		holders = append(holders, earlier.Repository)
+	}
+	err := p.mountOrUpload(ctx, b, holders, turn, count)
+	if err == nil {
+		claimed.holders = append(claimed.holders, p.repo)
+	}
+	return err
+}
+
+func (p *Plan) mountOrUpload(ctx context.Context, b *plannedBlob, holders []*registry.Repository, turn *turn, count func(sent, mounted int64)) error {
 	// A mount would only link to the same lost file.
-	for _, holder := range []*graph.Blob{b.Blob, earlier} {
-		if !b.isRepair && b.Data == nil && holder != nil && holder.Repository != nil && p.repo.Mount(ctx, b.Digest, holder.Repository) {
+	for _, holder := range holders {
+		if !b.isRepair && b.Data == nil && holder != nil && p.repo.Mount(ctx, b.Digest, holder) {
 			if p.repo.ProbeBlob(ctx, b.Descriptor) == nil {
 				count(0, b.Size)
 				return nil
@@ -47,7 +65,7 @@ func (p *Plan) sendBlob(ctx context.Context, b *plannedBlob, earlier *graph.Blob
 			}
 		}}
 	})
-	if answer, ok := errors.AsType[*registry.StatusError](err); ok && answer.Code == "DIGEST_INVALID" {
+	if retry.Answer(err).Code == "DIGEST_INVALID" {
 		return problem.WithNext(err, "the source's bytes do not match their digest: run vks-airlock verify --deep on the source")
 	}
 	if err != nil || !b.isRepair && !b.isVital && b.Size <= worthProbing {

@@ -91,9 +91,9 @@ func (p *Plan) Content() map[string]int64 {
 	return sizes
 }
 
-// Loose returns the size of each blob that is there without a manifest that needs it.
-func (p *Plan) Loose() map[string]int64 {
-	return p.blobSizes(func(b *plannedBlob) bool { return b.isLoose })
+// LeftoverBlobs returns the size of each blob that is there without a manifest that needs it.
+func (p *Plan) LeftoverBlobs() map[string]int64 {
+	return p.blobSizes(func(b *plannedBlob) bool { return b.isLeftover })
 }
 
 func (p *Plan) blobSizes(wanted func(*plannedBlob) bool) map[string]int64 {
@@ -122,4 +122,19 @@ func (p *Plan) Bytes() (toSend, inPlace int64) {
 		count(int64(len(s.artifact.Raw)), !s.satisfied)
 	}
 	return toSend, inPlace
+}
+
+// LackingTags returns the digests that only a tag would keep, and whose usual tag the survey did not find.
+// It returns none for a repository that holds nothing of the delivery.
+func (p *Plan) LackingTags() []string {
+	if !slices.ContainsFunc(p.slots, func(s *slot) bool { return s.isThere }) {
+		return nil
+	}
+	tagged := map[string]bool{}
+	for _, s := range p.slots {
+		if s.satisfied && !oci.IsDigest(s.reference) {
+			tagged[s.artifact.Digest] = true
+		}
+	}
+	return slices.DeleteFunc(p.source.KeptByTag(), func(digest string) bool { return tagged[digest] })
 }

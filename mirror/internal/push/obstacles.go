@@ -3,14 +3,15 @@ package push
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/vks-airlock/vks-airlock/internal/oci"
 	"github.com/vks-airlock/vks-airlock/internal/safetext"
 	"github.com/vks-airlock/vks-airlock/report"
 )
 
-// Obstacles returns the reasons why the push must not start.
-func (p *Plan) Obstacles() []report.Finding {
+// Obstacles returns the reasons why the push must not start. The earlier plans run before it, in the same repository.
+func (p *Plan) Obstacles(earlier []*Plan) []report.Finding {
 	var found []report.Finding
 	add := func(object, message, remedy string, evidence ...string) {
 		if len(evidence) > 10 {
@@ -23,17 +24,27 @@ func (p *Plan) Obstacles() []report.Finding {
 			add(p.Repository()+":"+s.reference, "This tag names another digest, which a Supervisor may be running.",
 				"Check that the destination is right. To move the tag, pass --overwrite.", "There: "+s.existing, "Source: "+s.artifact.Digest)
 		}
+		if s.isOverfull() {
+			add(p.Repository()+":"+s.reference, "With the site's own, this tag would hold more than 1,000 signatures, and cosign would read none.",
+				"Delete the tag, run this again, and sign again.")
+		}
+	}
+	for _, tag := range p.takenTags {
+		add(p.Repository()+":"+tag, "This tag names an image of the site's, and this registry needs it to list the referrers.",
+			"Give that image another tag, and pass --overwrite.")
 	}
 	var subjects, omitted, foreign, sitesOwn []string
 	for _, subject := range p.absentSubjects {
-		subjects = append(subjects, subject.Digest)
+		if !slices.ContainsFunc(earlier, func(e *Plan) bool { return !e.SignaturesOnly && e.source.Find(subject.Digest) != nil }) {
+			subjects = append(subjects, subject.Digest)
+		}
 	}
 	for _, b := range p.blobs {
 		switch {
 		case b.missing && b.Data == nil && b.Repository == p.repo:
 			sitesOwn = append(sitesOwn, b.Digest)
 		case !b.missing || b.IsHeld():
-		case oci.IsForeign(b.MediaType):
+		case oci.IsForeign(b.MediaType) && !b.Omitted:
 			foreign = append(foreign, b.Digest)
 		default:
 			omitted = append(omitted, b.Digest)
@@ -53,6 +64,21 @@ func (p *Plan) Obstacles() []report.Finding {
 	}
 	if len(foreign) > 0 {
 		add(p.source.Name, "The archive was exported without its non-distributable layers.", "Export it again with --include-non-distributable-layers.", foreign...)
+	}
+	return found
+}
+
+// Displacements warns of the site's attachments that have to give way to the source's.
+func (p *Plan) Displacements() []report.Finding {
+	var found []report.Finding
+	for _, s := range p.slots {
+		if s.displaced != nil {
+			found = append(found, report.Finding{
+				Check: "signatures-complete", Status: report.Warn, Object: p.Repository() + ":" + s.reference,
+				Message: "The site has another attachment under this tag, which has room for one. The source's takes its place.",
+				Remedy:  "The site's stays under the tag " + oci.Tag(s.displaced.Digest, oci.Keep) + ". Delete it if it is not needed.",
+			})
+		}
 	}
 	return found
 }

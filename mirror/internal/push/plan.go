@@ -19,6 +19,8 @@ type Options struct {
 	NonDistributable bool
 	Overwrite        bool
 	RepoBasedTags    bool
+	// Uploads is needed only to run the plan.
+	Uploads *Uploads
 }
 
 // Stages are written one after another, after all blobs. Within the gaps, children precede their index
@@ -42,9 +44,10 @@ const (
 // slot is one name that the repository must have, and the manifest that belongs there.
 type slot struct {
 	reference string
-	artifact  *graph.Artifact
-	role      role
-	stage     int
+	// artifact is what is written: wanted, or its merge with what the site has there.
+	artifact, wanted *graph.Artifact
+	role             role
+	stage            int
 	// bundle is what a locations image describes.
 	bundle *graph.Artifact
 
@@ -56,6 +59,8 @@ type slot struct {
 	isThere bool
 	// doubtful is set where the survey saw damage, or was not allowed to see.
 	doubtful bool
+	// displaced is the site's attachment under this tag, where it cannot be merged.
+	displaced *graph.Artifact
 }
 
 type plannedBlob struct {
@@ -64,8 +69,8 @@ type plannedBlob struct {
 	isRepair bool
 	// isVital is set for the blobs of the root and of what is attached to it.
 	isVital bool
-	// isLoose is set for a blob that is there, although none of the manifests that need it is.
-	isLoose bool
+	// isLeftover is set for a blob that is there, although none of the manifests that need it is.
+	isLeftover bool
 }
 
 // Plan is what a push must write.
@@ -79,10 +84,14 @@ type Plan struct {
 	blobs  []*plannedBlob
 	// absentSubjects are what a signatures-only push needs and does not find.
 	absentSubjects []*graph.Artifact
+	// takenTags are needed for lists of referrers, and name something of the site's.
+	takenTags []string
 
 	// listed is the repository's tag list, or nil if it cannot be relied on.
 	listed   map[string]bool
 	wasEmpty bool
+	// wasWhole is set by a run that had nothing to send.
+	wasWhole bool
 }
 
 func newPlan(source *graph.Graph, repo *registry.Repository, options Options) *Plan {
@@ -103,7 +112,7 @@ func newPlan(source *graph.Graph, repo *registry.Repository, options Options) *P
 	return p
 }
 
-func (p *Plan) add(s *slot) { p.slots = append(p.slots, s) }
+func (p *Plan) add(s *slot) { s.wanted, p.slots = s.artifact, append(p.slots, s) }
 
 // place gives a the first stage from earliest on that follows its children, and places what is attached after it.
 func (p *Plan) place(a *graph.Artifact, earliest int) int {

@@ -8,10 +8,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/vks-airlock/vks-airlock/internal/archive"
-	"github.com/vks-airlock/vks-airlock/internal/carvel"
 	"github.com/vks-airlock/vks-airlock/internal/graph"
 	"github.com/vks-airlock/vks-airlock/internal/oci"
-	"github.com/vks-airlock/vks-airlock/internal/problem"
 	"github.com/vks-airlock/vks-airlock/internal/registry"
 )
 
@@ -22,6 +20,9 @@ const worthProbing = 1 << 20
 func Survey(ctx context.Context, source *graph.Graph, repo *registry.Repository, options Options) (*Plan, error) {
 	p := newPlan(source, repo, options)
 	if err := p.surveyManifests(ctx); err != nil {
+		return nil, err
+	}
+	if err := p.surveyReferrerTags(ctx); err != nil {
 		return nil, err
 	}
 	p.listBlobs()
@@ -81,45 +82,10 @@ func (p *Plan) surveySlot(ctx context.Context, s *slot) error {
 	case registry.IsWithheld(err):
 		// Present, but unreadable: it is left alone, and the check after the push says what that means.
 		s.satisfied, s.isThere, s.doubtful = s.role != version || !p.Overwrite, true, true
-	case oci.IsDamaged(err) && (s.role != version || p.Overwrite), registry.IsEvasive(err) && !mayBeSomeoneElses:
+	case oci.IsDamaged(err) && (s.role != version || p.Overwrite), registry.IsInconclusive(err) && !mayBeSomeoneElses:
 		s.doubtful = true
 	default:
 		return fmt.Errorf("finding out what %s names: %w", s.reference, err)
-	}
-	return nil
-}
-
-// reconcile decides about a tag that names another manifest.
-func (p *Plan) reconcile(ctx context.Context, s *slot, raw []byte) error {
-	s.existing = oci.Digest(raw)
-	switch s.role {
-	case locations:
-		err := carvel.CheckLocations(ctx, p.repo, raw, s.bundle.Locations())
-		if s.satisfied = err == nil; s.satisfied {
-			s.artifact = &graph.Artifact{Digest: s.existing, Raw: raw}
-		} else if !graph.IsFault(err) && !problem.IsInput(err) {
-			return err
-		}
-	case attachment:
-		theirs, err := oci.Parse(raw)
-		if err != nil || theirs.Config == nil || s.artifact.Config == nil || len(s.artifact.Manifest.Lacks(theirs)) == 0 && len(theirs.Lacks(s.artifact.Manifest)) > 0 {
-			return nil //nolint:nilerr // Nothing is there that would be lost.
-		}
-		// The site's own signatures stay.
-		there := &graph.Artifact{Digest: s.existing, Raw: raw, Manifest: theirs}
-		for _, layer := range theirs.Layers {
-			there.Layers = append(there.Layers, &graph.Blob{Descriptor: layer, Repository: p.repo})
-		}
-		ours := s.artifact
-		s.artifact, s.isThere = graph.Merge(there, ours), true
-		if len(theirs.Lacks(ours.Manifest)) == 0 {
-			err := p.repo.ProbeBlob(ctx, *theirs.Config)
-			if s.satisfied = err == nil; s.satisfied {
-				s.artifact = &graph.Artifact{Digest: s.existing, Raw: raw, Layers: s.artifact.Layers}
-			} else if !graph.IsFault(err) {
-				return err
-			}
-		}
 	}
 	return nil
 }
@@ -143,7 +109,7 @@ func (p *Plan) surveySubjects(ctx context.Context) error {
 	return err
 }
 
-// listBlobs plans each digest once: Harbor charges a blob that is uploaded twice at the same time twice.
+// listBlobs plans each digest once.
 func (p *Plan) listBlobs() {
 	byDigest := map[string]*plannedBlob{}
 	for _, s := range p.slots {
@@ -176,10 +142,10 @@ func (p *Plan) surveyBlobs(ctx context.Context) error {
 			if claim := p.repo.ClaimBlob(ctx, b.Digest); registry.IsAbsent(claim) {
 				err = claim
 			}
-			b.isLoose = err == nil
+			b.isLeftover = err == nil
 		}
 		b.missing, b.isRepair = err != nil, err != nil && b.isRepair || oci.IsDamaged(err)
-		if graph.IsFault(err) || registry.IsEvasive(err) {
+		if graph.IsFault(err) || registry.IsInconclusive(err) {
 			return nil
 		}
 		return err

@@ -1,0 +1,58 @@
+package archive
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/vks-airlock/vks-airlock/internal/userfile"
+)
+
+const partialSuffix = ".partial"
+
+func partName(path string, i int) string { return fmt.Sprintf("%s.%03d", path, i) }
+func sumsName(path string) string        { return path + ".sha256" }
+
+var (
+	partSuffix      = regexp.MustCompile(`\.\d{3}$`)
+	companionSuffix = regexp.MustCompile(`(?i)(\.\d{3}|\.sha256)?(\.partial)?$`)
+)
+
+// Whole returns the name of the archive that path is a part of, and whether it is split.
+// The name itself stands for its parts where no such file exists.
+func Whole(path string) (string, bool) {
+	if partSuffix.MatchString(path) {
+		return path[:len(path)-4], true
+	}
+	return path, !exists(path) && (exists(partName(path, 0)) || exists(sumsName(path)))
+}
+
+// IsChecksumFile reports whether path is the checksum file of a split archive.
+func IsChecksumFile(path string) bool {
+	whole := strings.TrimSuffix(path, filepath.Ext(path))
+	return path == sumsName(whole) && exists(partName(whole, 0))
+}
+
+// Files returns the files that opening the archive at path reads.
+func Files(path string) []string {
+	whole, split := Whole(path)
+	if !split {
+		return []string{path}
+	}
+	return append(partPaths(whole, readSums(whole)), sumsName(whole))
+}
+
+// Touches reports whether writing an archive to path may write or remove file: as the archive itself, a part,
+// the checksums, or work in progress.
+func Touches(path, file string) bool {
+	path = userfile.Target(path)
+	return userfile.Same(path, file) || userfile.Same(path+partialSuffix, file) ||
+		userfile.Same(path, companionSuffix.ReplaceAllString(userfile.Target(file), ""))
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}

@@ -1,0 +1,154 @@
+package retry
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"sync"
+	"time"
+
+	"github.com/vks-airlock/vks-airlock/internal/pemfile"
+	"github.com/vks-airlock/vks-airlock/internal/safetext"
+)
+
+// UserAgent must not contain "cosign": Harbor lifts its pull policies for such agents, which would hide them from us.
+const UserAgent = "vks-airlock"
+
+var errPlainHTTP = errors.New("refusing to use plain HTTP")
+
+func newTransport(config Config) (http.RoundTripper, error) {
+	tlsConfig := &tls.Config{MinVersion: tls.VersionTLS12, InsecureSkipVerify: config.SkipTLSVerify, ClientSessionCache: tls.NewLRUClientSessionCache(0)}
+	for _, path := range config.CACertFiles {
+		certificates, err := pemfile.ReadCertificates(path)
+		if err != nil {
+			return nil, err
+		}
+		if tlsConfig.RootCAs == nil {
+			if tlsConfig.RootCAs, err = x509.SystemCertPool(); err != nil {
+				tlsConfig.RootCAs = x509.NewCertPool()
+			}
+		}
+		for _, certificate := range certificates {
+			tlsConfig.RootCAs.AddCert(certificate)
+		}
+	}
+	// HTTP/2 would put all transfers on one connection, and proxies limit the rate of each connection.
+	var protocols http.Protocols
+	protocols.SetHTTP1(true)
+	dialer := &net.Dialer{Timeout: config.Timeout}
+	return &guardedTransport{allowHTTP: config.AllowHTTP, debug: config.Debug, next: &http.Transport{
+		Proxy: http.ProxyFromEnvironment,
+		OnProxyConnectResponse: func(_ context.Context, _ *url.URL, connect *http.Request, resp *http.Response) error {
+			if resp.StatusCode == http.StatusOK {
+				return nil
+			}
+			return proxyRefusal("CONNECT "+connect.Host, resp)
+		},
+		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
+			conn, err := dialer.DialContext(ctx, network, address)
+			if err != nil {
+				return nil, err
+			}
+			return &impatientConn{conn, config.Timeout}, nil
+		},
+		Protocols:             &protocols,
+		TLSClientConfig:       tlsConfig,
+		TLSHandshakeTimeout:   config.Timeout,
+		ResponseHeaderTimeout: config.Timeout,
+		MaxIdleConnsPerHost:   2 * config.Concurrency,
+		IdleConnTimeout:       time.Minute,
+		DisableCompression:    true,
+		WriteBufferSize:       64 << 10,
+	}}, nil
+}
+
+// impatientConn fails an upload that the other side has stopped reading.
+type impatientConn struct {
+	net.Conn
+	patience time.Duration
+}
+
+func (c *impatientConn) Write(p []byte) (int, error) {
+	if err := c.SetWriteDeadline(time.Now().Add(c.patience)); err != nil {
+		return 0, err
+	}
+	return c.Conn.Write(p)
+}
+
+// guardedTransport sees every request, also those for redirects and tokens.
+type guardedTransport struct {
+	next      *http.Transport
+	allowHTTP bool
+	debug     io.Writer
+	debugMu   sync.Mutex
+	// proxyLogin holds a proxy's 407. Nothing is sent through a proxy after one, since each try counts towards a lockout.
+	proxyLogin sync.Map
+}
+
+func proxyRefusal(request string, resp *http.Response) error {
+	return &SideError{Doing: "passing the proxy", IsProxy: true, Answer: &StatusError{Request: request, Status: resp.StatusCode, RetryAfter: retryAfter(resp.Header)}}
+}
+
+func (t *guardedTransport) RoundTrip(req *http.Request) (resp *http.Response, err error) {
+	firstHop := req.URL.Host
+	if proxy, _ := t.next.Proxy(req); proxy != nil {
+		firstHop = proxy.Host
+	}
+	if req.URL.Scheme != "https" && !t.allowHTTP {
+		err = fmt.Errorf("%w for %s", errPlainHTTP, req.URL.Host)
+	} else if refusal, ok := t.proxyLogin.Load(firstHop); ok {
+		err = refusal.(error)
+	}
+	if err != nil {
+		if req.Body != nil {
+			req.Body.Close()
+		}
+		return nil, err
+	}
+	if resp, err = t.logged(req); err == nil && resp.StatusCode == http.StatusProxyAuthRequired {
+		resp.Body.Close()
+		resp, err = nil, proxyRefusal(req.Method, resp)
+	}
+	if Answer(err).Status == http.StatusProxyAuthRequired {
+		t.proxyLogin.Store(firstHop, err)
+	}
+	return resp, err
+}
+
+func (t *guardedTransport) logged(req *http.Request) (*http.Response, error) {
+	req = req.Clone(req.Context())
+	req.Header.Set("User-Agent", UserAgent)
+	start := time.Now()
+	resp, err := t.next.RoundTrip(req)
+	if t.debug != nil {
+		outcome := "no answer"
+		if err == nil {
+			outcome = fmt.Sprint(resp.StatusCode)
+		}
+		t.debugMu.Lock()
+		defer t.debugMu.Unlock()
+		fmt.Fprintf(t.debug, "debug: %s: %s in %s\n", describe(req), outcome, time.Since(start).Round(time.Millisecond))
+	}
+	return resp, err
+}
+
+// describe leaves out the user and the query, where signed URLs keep their secrets.
+func describe(req *http.Request) string {
+	return req.Method + " " + safetext.Line(req.URL.Scheme+"://"+req.URL.Host+req.URL.Path)
+}
+
+// IsCertificateError reports whether a server's certificate was not accepted.
+func IsCertificateError(err error) bool {
+	return errors.As(err, new(*tls.CertificateVerificationError))
+}
+
+// NeedsTLS reports whether a server speaks plain HTTP, which the configuration does not allow.
+func NeedsTLS(err error) bool {
+	return errors.Is(err, errPlainHTTP) || errors.Is(err, http.ErrSchemeMismatch) || errors.As(err, new(tls.RecordHeaderError))
+}

@@ -1,0 +1,40 @@
+package source
+
+import "sync"
+
+// Meter adds up the progress of the items in one stage.
+type Meter struct {
+	stage string
+	show  func(stage string, done, total int64)
+
+	mu          sync.Mutex
+	done, total int64
+}
+
+// NewMeter takes nil for a meter that nobody watches.
+func NewMeter(stage string, show func(stage string, done, total int64)) *Meter {
+	return &Meter{stage: stage, show: show}
+}
+
+// Add counts bytes as done, and as still to be expected.
+func (m *Meter) Add(done, total int64) {
+	if m.show == nil {
+		return
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.done, m.total = m.done+done, m.total+total
+	m.show(m.stage, m.done, m.total)
+}
+
+// Item returns a function for one item, which reports its own sums.
+func (m *Meter) Item() func(done, total int64) {
+	var mu sync.Mutex
+	var lastDone, lastTotal int64
+	return func(done, total int64) {
+		mu.Lock()
+		defer mu.Unlock()
+		m.Add(done-lastDone, total-lastTotal)
+		lastDone, lastTotal = done, total
+	}
+}

@@ -1,0 +1,63 @@
+package gaptest
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"sync"
+	"testing"
+
+	"github.com/gofrs/flock"
+
+	"github.com/vks-airlock/vks-airlock/internal/testbed"
+)
+
+var program struct {
+	once sync.Once
+	path string
+	err  error
+}
+
+// Program builds vks-airlock from the checkout, with the race detector if the test has it, and returns its path.
+// The packages of one run share the file, and go build leaves it alone when it is up to date.
+// TEST_PROGRAM names another build, to see that a test fails without the change that it is for.
+func Program(t testing.TB) string {
+	t.Helper()
+	if other := os.Getenv("TEST_PROGRAM"); other != "" {
+		return other
+	}
+	root := testbed.Root(t)
+	program.once.Do(func() {
+		info, _ := debug.ReadBuildInfo()
+		race := fmt.Sprint("-race=", info != nil && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}))
+		dir := filepath.Join(root, ".tools", "build"+race)
+		program.path, program.err = filepath.Join(dir, "vks-airlock"), build(root, dir, race)
+	})
+	if program.err != nil {
+		t.Fatal(program.err)
+	}
+	return program.path
+}
+
+func build(root, dir, race string) error {
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	lock := flock.New(filepath.Join(dir, "lock"))
+	if err := lock.Lock(); err != nil {
+		return err
+	}
+	defer lock.Close()
+	source := filepath.Join(root, "cmd", "vks-airlock")
+	// go test reruns a cached test only if a file that it has read has changed.
+	if _, err := os.ReadDir(source); err != nil {
+		return err
+	}
+	if out, err := exec.Command("go", "build", race, "-buildvcs=false", "-o", dir+string(filepath.Separator), source).CombinedOutput(); err != nil {
+		return fmt.Errorf("building the program: %w\n%s", err, out)
+	}
+	return nil
+}

@@ -1,0 +1,106 @@
+package mirror
+
+import (
+	"slices"
+
+	"github.com/vks-airlock/vks-airlock/catalog"
+	"github.com/vks-airlock/vks-airlock/internal/safetext"
+	"github.com/vks-airlock/vks-airlock/report"
+)
+
+// nextSteps says what the operator does after a finished job.
+func (job Job) nextSteps(deliveries []*delivery, to target) []string {
+	switch {
+	case to.isFile():
+		return job.afterExport(deliveries, to)
+	case job.ServiceOutput != "":
+		return job.afterServiceOutput(deliveries, to)
+	case slices.ContainsFunc(deliveries, func(d *delivery) bool { return d.options.SignaturesOnly || len(d.Graph().Supplements) > 0 }):
+		return []string{"If an upgrade is stuck on the missing signature, have the Supervisor look again: " +
+			safetext.Command(append([]string{"vks-airlock", "upgrade", "fix", "pkgi"}, job.AccessFlags...)...)}
+	}
+	return nil
+}
+
+// arrival is a verify command for archives of which the same is demanded.
+type arrival struct {
+	fingerprint   string
+	allowUnsigned bool
+	// partial is the name of a partial archive, which needs a command of its own for its own --since.
+	partial        string
+	files, digests []string
+}
+
+// afterExport names every archive with its root, so that none can be lost or swapped unseen. Each command holds
+// one signer, so that what is allowed for one archive is not allowed for another.
+func (job Job) afterExport(deliveries []*delivery, to target) []string {
+	var arrivals []arrival
+	for _, d := range deliveries {
+		a, file := arrival{fingerprint: d.Summary.Fingerprint}, d.to.archive
+		if d.options.PartSize > 0 {
+			file = d.to.file() + ".000"
+		}
+		if d.isPartial {
+			a.partial = file
+		}
+		// signature-expiry is skipped just where no signature is usable.
+		if d.has("signature-expiry", report.Skip) {
+			a.allowUnsigned = job.Options.Verify.UnsignedWarns || a.fingerprint != "" && d.options.Verify.UnsignedWarns
+		}
+		i := slices.IndexFunc(arrivals, func(b arrival) bool {
+			return a.fingerprint == b.fingerprint && a.allowUnsigned == b.allowUnsigned && a.partial == b.partial
+		})
+		if i < 0 {
+			i, arrivals = len(arrivals), append(arrivals, a)
+		}
+		arrivals[i].files = append(arrivals[i].files, file)
+		for _, root := range d.Graph().Roots {
+			arrivals[i].digests = append(arrivals[i].digests, root.Digest)
+		}
+	}
+	what := to.value
+	if job.Options.PartSize > 0 && to.kind == toTar {
+		what = deliveries[0].to.file() + ".*"
+	}
+	steps := []string{"Carry " + what + " across the gap, and this command by another way: " + arrivals[0].command()}
+	for _, a := range arrivals[1:] {
+		steps = append(steps, "And this one: "+a.command())
+	}
+	return steps
+}
+
+func (a arrival) command() string {
+	words := append([]string{"vks-airlock", "verify"}, a.files...)
+	if a.fingerprint != "" {
+		words = append(words, "--signer-fingerprint", a.fingerprint)
+	}
+	if a.allowUnsigned {
+		words = append(words, "--allow-unsigned")
+	}
+	for _, digest := range slices.Compact(slices.Sorted(slices.Values(a.digests))) {
+		words = append(words, "--digest", digest)
+	}
+	if a.partial != "" {
+		words = append(words, "--since", "ARCHIVE-OR-REFERENCE")
+	}
+	return safetext.Command(words...)
+}
+
+func (job Job) afterServiceOutput(deliveries []*delivery, to target) []string {
+	var steps []string
+	preflight := append([]string{"vks-airlock", "upgrade", "preflight", "--service", job.ServiceOutput, "--save", "before.json"}, job.AccessFlags...)
+	if to.kind == toDepot {
+		preflight = append(preflight, "--registry-map", catalog.DepotHost+"="+to.value)
+	} else {
+		steps = append(steps, "In vCenter, under Supervisor > Configure > Container Registries, add "+to.hosts()[0]+" with its CA, and a login if the project is private, unless it is there.")
+	}
+	service, _ := onlyService(deliveries) // It has just been written.
+	if len(service.Packages) == 0 {
+		return append(steps, "On the Supervisor: "+safetext.Command("kubectl", "apply", "-f", job.ServiceOutput))
+	}
+	steps = append(steps, "Under Services, add the new version from "+job.ServiceOutput+". Registering a version again does not change its image: delete a wrong one first.")
+	if service.Packages[0].RefName == catalog.VKSRefName {
+		steps = append(steps, "Before you activate it, since VKS cannot be downgraded: "+safetext.Command(preflight...))
+	}
+	return steps
+}
