@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/vks-airlock/vks-airlock/bundle"
 	"github.com/vks-airlock/vks-airlock/harbor"
@@ -119,5 +120,27 @@ func TestCancellationIsAnErrorAndNotAFinding(t *testing.T) {
 	h.Intercept(func(http.ResponseWriter, *http.Request) bool { cancel(); return false })
 	if findings, err := harbor.Check(ctx, client, h.Host+"/library", nil, harbor.Options{}); findings != nil || !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v, %v", findings, err)
+	}
+}
+
+func TestHarborsAPIGetsThePauseThatItAsksFor(t *testing.T) {
+	h, client := start(t)
+	p := h.NewProject(harbortest.Settings{})
+	var refusedAt, waited atomic.Int64
+	h.Intercept(func(w http.ResponseWriter, r *http.Request) bool {
+		if !strings.HasSuffix(r.URL.Path, "/summary") {
+			return false
+		}
+		if !refusedAt.CompareAndSwap(0, time.Now().UnixNano()) {
+			waited.Store(time.Now().UnixNano() - refusedAt.Load())
+			return false
+		}
+		w.Header().Set("Retry-After", "2")
+		w.WriteHeader(http.StatusTooManyRequests)
+		return true
+	})
+	findings, _ := harbor.Check(t.Context(), client, p.Ref, nil, harbor.Options{})
+	if finding(t, findings, "harbor-quota", report.Pass); time.Duration(waited.Load()) < 2*time.Second {
+		t.Errorf("came back after %s, before Retry-After", time.Duration(waited.Load()))
 	}
 }

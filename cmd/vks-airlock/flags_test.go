@@ -23,9 +23,9 @@ func TestEveryFlagOfOneValueRefusesTwo(t *testing.T) {
 			var said strings.Builder
 			exit := (&app{stdout: &strings.Builder{}, stderr: &said}).run(t.Context(), args)
 			// A command that needs an argument says so first.
-			if strings.Contains(said.String(), "usage:") || strings.Contains(said.String(), "give one") {
+			if !strings.Contains(said.String(), "twice") {
 				said.Reset()
-				exit = (&app{stdout: &strings.Builder{}, stderr: &said}).run(t.Context(), append(args, "127.0.0.1:1/vks"))
+				exit = (&app{stdout: &strings.Builder{}, stderr: &said}).run(t.Context(), append(args, "pkgi"))
 			}
 			if tried++; exit != 2 || !strings.Contains(said.String(), "--"+flag.Name+" is given twice") {
 				t.Errorf("%q: exit %d, %s", args, exit, &said)

@@ -26,12 +26,7 @@ func FuzzOpenArchive(f *testing.F) {
 	f.Add(index, true)
 	f.Fuzz(func(t *testing.T, data []byte, asIndex bool) {
 		if asIndex {
-			var wrapped bytes.Buffer
-			writer := tar.NewWriter(&wrapped)
-			_ = writer.WriteHeader(&tar.Header{Name: "manifest.json", Size: int64(len(data))})
-			_, _ = writer.Write(data)
-			_ = writer.Close()
-			data = wrapped.Bytes()
+			data = tarOf("manifest.json", data)
 		}
 		g, err := OpenArchive(t.Context(), testbed.WriteFile(t, "a.tar", data), nil)
 		if err != nil {
@@ -51,5 +46,44 @@ func FuzzOpenArchive(f *testing.F) {
 				}
 			}
 		}
+	})
+}
+
+func tarOf(name string, data []byte) []byte {
+	var wrapped bytes.Buffer
+	writer := tar.NewWriter(&wrapped)
+	if name != "manifest.json" {
+		_ = writer.WriteHeader(&tar.Header{Name: "manifest.json"})
+	}
+	_ = writer.WriteHeader(&tar.Header{Name: name, Size: int64(len(data))})
+	_, _ = writer.Write(data)
+	_ = writer.Close()
+	return wrapped.Bytes()
+}
+
+func FuzzArchiveMemory(f *testing.F) {
+	digest := oci.Digest(nil)
+	for _, seed := range [][3]string{
+		{`[{"ImageIndex":{"Images":[`, `{},`, `{}]}}]`},
+		{`[{"ImageIndex":{"Indexes":[`, `{},`, `{}]}}]`},
+		{`[{"ImageIndex":`, `{"Indexes":[`, ``},
+		{`[`, `{},`, `{}]`},
+		{`[{"Image":{"Layers":[`, `{},`, `{}]}}]`},
+		{`[{"Image":{"Refs":[`, `"",`, `""]}}]`},
+		{`[{"Image":{"Refs":["a.b/cd"],"Manifest":{"Digest":"` + digest + `","Raw":"{\"layers\":[`, `{},`, `{}]}"}}}]`},
+	} {
+		f.Add(seed[0], seed[1], seed[2], false)
+	}
+	f.Add(`{"formatVersion":1,"omitted":[`, `"",`, `""]}`, true)
+	f.Fuzz(func(t *testing.T, start, unit, end string, asNotes bool) {
+		name := map[bool]string{false: "manifest.json", true: "vks-airlock.json"}[asNotes]
+		path := testbed.WriteFile(t, "a.tar", tarOf(name, testbed.Swollen(start, unit, end)))
+		testbed.UnderMemoryCap(t, func() {
+			if g, err := OpenArchive(t.Context(), path, nil); err == nil {
+				g.Close()
+			} else if !problem.IsInput(err) {
+				t.Errorf("not an input error: %.200v", err)
+			}
+		})
 	})
 }

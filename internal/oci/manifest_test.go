@@ -1,6 +1,7 @@
 package oci
 
 import (
+	"encoding/json"
 	"slices"
 	"strings"
 	"testing"
@@ -26,4 +27,12 @@ func FuzzParse(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestAManifestOfEmptyDescriptorsIsRefusedAtTheFirst(t *testing.T) {
+	raw := []byte(`{"schemaVersion":2,"manifests":[` + strings.Repeat("{},", 1_000_000) + `{}]}`)
+	var m Manifest
+	if err := json.Unmarshal(raw, &m); err == nil || len(m.Manifests) > 1 {
+		t.Errorf("%d descriptors were kept, with %v", len(m.Manifests), err)
+	}
 }

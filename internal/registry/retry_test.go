@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"testing"
+	"time"
 
 	"github.com/vks-airlock/vks-airlock/internal/testbed"
 )
@@ -34,5 +35,22 @@ func TestAHostThatIsDownIsNotRetriedForEveryArtifact(t *testing.T) {
 	}
 	if asked := len(proxy.Requests("/manifests/")); asked > 2 {
 		t.Errorf("%d requests to a host that gives no answer", asked)
+	}
+}
+
+func TestAFailedFirstContactIsNotKeptForGood(t *testing.T) {
+	proxy := testbed.StartProxy(t, testbed.StartServer(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})))
+	proxy.Inject(testbed.Reset)
+	client, err := New(Config{CACertFiles: []string{testbed.CAFile(t)}, Attempts: 1, Anonymous: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := client.Greet(t.Context(), proxy.Host); err == nil {
+		t.Fatal("a host that gives no answer was greeted")
+	}
+	proxy.Inject(nil)
+	client.host(proxy.Host).askAgain = time.Now()
+	if _, err := client.Greet(t.Context(), proxy.Host); err != nil {
+		t.Error(err)
 	}
 }

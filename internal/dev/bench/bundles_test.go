@@ -1,8 +1,12 @@
 package bench
 
 import (
+	"encoding/hex"
 	"fmt"
 
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/empty"
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/vks-airlock/vks-airlock/internal/testbed"
@@ -15,6 +19,17 @@ const mb = 1_000_000
 func publish(registry *testbed.Registry, name string) {
 	bundles, imagesEach, layers := 60, 5, func(i int) [][]byte { return [][]byte{sample.Bytes(fmt.Sprint(name, i), 64_000)} }
 	switch name {
+	case "configs":
+		var images []string
+		for i := range 8 {
+			image, err := mutate.Config(empty.Image, v1.Config{User: hex.EncodeToString(sample.Bytes(fmt.Sprint(name, i), 5*mb))})
+			if err != nil {
+				panic(err)
+			}
+			images = append(images, registry.Put(registry.Host+"/vendor/"+name, image))
+		}
+		registry.Signed(registry.Bundle(registry.Host+"/vendor/"+name+":1.0.0", name, images...), sample.NewSigner("Benchmark"))
+		return
 	case "addons10":
 		bundles = 600
 	case "large":

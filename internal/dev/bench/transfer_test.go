@@ -3,6 +3,7 @@ package bench
 
 import (
 	"cmp"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -16,7 +17,10 @@ import (
 	"github.com/vks-airlock/vks-airlock/internal/testbed"
 )
 
-const rounds = 3
+var (
+	rounds   = flag.Int("rounds", 3, "how often each program runs each case")
+	baseline = flag.String("baseline", "", "also time this other build of vks-airlock, in the same rounds")
+)
 
 type leg string
 
@@ -41,7 +45,7 @@ func newBench(b *testing.B) *bench {
 	return s
 }
 
-// BenchmarkTransfer reports the median of three rounds for each program, and the ratio to imgpkg's better one.
+// BenchmarkTransfer reports the median of the rounds for each program, and the ratio to imgpkg's better one.
 func BenchmarkTransfer(b *testing.B) {
 	s := newBench(b)
 	for _, c := range []struct {
@@ -59,8 +63,11 @@ func BenchmarkTransfer(b *testing.B) {
 	} {
 		b.Run(fmt.Sprintf("%s-%s-%s", c.bundle, c.leg, c.link.name), func(b *testing.B) {
 			programs := [][]string{{s.ours}, {s.imgpkg}, {s.imgpkg, "--concurrency", "32"}}
+			if *baseline != "" {
+				programs = append(programs, []string{*baseline})
+			}
 			runs := make([][]usage, len(programs))
-			for range rounds {
+			for range *rounds {
 				for i, program := range programs {
 					runs[i] = append(runs[i], s.copy(b, program, c.bundle, c.leg, c.link))
 				}
@@ -70,6 +77,11 @@ func BenchmarkTransfer(b *testing.B) {
 			theirs.report(b, "imgpkg")
 			b.ReportMetric(theirs.elapsed.Seconds()/ours.elapsed.Seconds(), "ratio")
 			b.ReportMetric(c.target, "target")
+			if *baseline != "" {
+				before := median(runs[3])
+				before.report(b, "baseline")
+				b.ReportMetric(ours.elapsed.Seconds()/before.elapsed.Seconds(), "of-baseline")
+			}
 		})
 	}
 }
@@ -77,7 +89,7 @@ func BenchmarkTransfer(b *testing.B) {
 // BenchmarkScale reports how time and memory grow with the size of the blobs, and with their number.
 func BenchmarkScale(b *testing.B) {
 	s := newBench(b)
-	for _, bundle := range []string{"large", "addons", "addons10"} {
+	for _, bundle := range []string{"large", "configs", "addons", "addons10"} {
 		b.Run(bundle, func(b *testing.B) {
 			s.copy(b, []string{s.ours}, bundle, download, lan).report(b, "export")
 			measure(b, s.ours, "verify", s.archive(b, bundle)).report(b, "verify")
