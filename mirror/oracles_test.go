@@ -154,17 +154,20 @@ func TestMirrorCopiesImagesChartsAndLockFiles(t *testing.T) {
 	}
 }
 
-func TestExportDoesNotFetchTheConfigOfCosignsSignature(t *testing.T) {
+func TestExportDoesNotFetchWhatFollowsFromCosignsManifest(t *testing.T) {
 	g := gaptest.New(t)
-	root := g.Vendor.Bundle(g.Home+":1", "release", g.Vendor.Image(g.Home, sample.Bytes("layer", 100)))
+	root := g.Vendor.Bundle(g.Source+":1", "release", g.Vendor.Image(g.Home, sample.Bytes("layer", 100)))
 	for _, signer := range []*sample.Identity{g.Signer, sample.NewSigner("Site")} {
 		g.CosignSign(signer, root)
 		raw, _ := g.Vendor.Get(g.Home + ":" + sample.TagOf(root, ".sig")).RawManifest()
-		var signature struct{ Config struct{ Digest string } }
+		var signature struct {
+			Config struct{ Digest string }
+			Layers []struct{ Digest string }
+		}
 		if err := json.Unmarshal(raw, &signature); err != nil {
 			t.Fatal(err)
 		}
-		g.ToVendor.Inject(loseBlob(signature.Config.Digest))
+		g.ToVendor.Inject(loseBlob("(" + signature.Config.Digest + "|" + signature.Layers[0].Digest + ")"))
 		g.Expect(0, "mirror", g.Source+":1", "--to-tar", g.Path("a.tar"))
 		g.Expect(0, "verify", g.Path("a.tar"), "--against", g.Home+":1")
 		g.Expect(1, "verify", g.Source+":1").Finds("bundle-complete", report.Fail, signature.Config.Digest)

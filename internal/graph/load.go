@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/google/go-containerregistry/pkg/v1/types"
@@ -98,12 +99,6 @@ func (w *walker) loadBlobs(ctx context.Context, n *node) error {
 		return w.checkHeld()
 	}
 	n.Config = n.home.blob(*n.Manifest.Config)
-	// A copy needs only the bytes, which follow from the manifest. A confined walk must also see that they are there.
-	if n.isSignature && !w.confined {
-		if config := oci.CosignConfig(n.Manifest.Layers); oci.Digest(config) == n.Config.Digest && int64(len(config)) == n.Config.Size {
-			n.Config.Data = config
-		}
-	}
 	var small []*Blob
 	// Any other kind of config may be as large as it likes, and is then streamed.
 	if n.Config.Size <= maxSmallBlob || types.MediaType(n.Config.MediaType).IsConfig() {
@@ -126,10 +121,31 @@ func (w *walker) loadBlobs(ctx context.Context, n *node) error {
 	if err := w.checkHeld(); err != nil {
 		return err
 	}
+	// A copy needs only the bytes. A confined walk must also see that they are there.
+	if n.isSignature && !w.confined {
+		deriveSignature(n)
+	}
 	for _, blob := range small {
 		w.readSmall(ctx, blob)
 	}
 	return nil
+}
+
+// deriveSignature saves the requests for a signature's config and payloads where they are as cosign writes them.
+func deriveSignature(n *node) {
+	guesses := [][]byte{oci.CosignConfig(n.Manifest.Layers)}
+	for _, name := range []string{n.NeededBy.Name(), n.Repository} {
+		repository, _, _ := strings.Cut(name, "@")
+		guesses = append(guesses, oci.CosignPayload(repository, n.NeededBy.Digest))
+	}
+	for _, guess := range guesses {
+		digest := oci.Digest(guess)
+		for _, blob := range n.Blobs() {
+			if blob.Digest == digest && blob.Size == int64(len(guess)) {
+				blob.Data = guess
+			}
+		}
+	}
 }
 
 func (w *walker) checkHeld() error {

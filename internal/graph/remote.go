@@ -48,13 +48,10 @@ func (r *remote) manifest(ctx context.Context, digest string) ([]byte, error) {
 
 func (r *remote) blob(d oci.Descriptor) *Blob { return &Blob{Descriptor: d, Repository: r.repo} }
 
-// wholeList returns the tag list, or nil if it cannot be read or has been caught leaving something out.
-func (r *remote) wholeList(ctx context.Context) map[string]bool {
+// isSurelyUnlisted reports whether the tag list lacks tag, and has not been caught leaving anything out.
+func (r *remote) isSurelyUnlisted(ctx context.Context, tag string) bool {
 	tags, err := r.repo.Tags(ctx)
-	if err != nil || r.rootTag != "" && !tags[r.rootTag] || r.listLags.Load() {
-		return nil
-	}
-	return tags
+	return err == nil && !tags[tag] && (r.rootTag == "" || tags[r.rootTag]) && !r.listLags.Load()
 }
 
 // inquire asks for each tag itself, since a caching proxy's tag list can lag, and nothing shows that it does.
@@ -66,10 +63,8 @@ func (r *remote) inquire(ctx context.Context, s subject) {
 		var questions errgroup.Group
 		for i, suffix := range taggedSuffixes {
 			tag := oci.Tag(s.digest, suffix)
-			if s.isSignature {
-				if listed := r.wholeList(ctx); listed != nil && !listed[tag] {
-					continue
-				}
+			if s.isSignature && r.isSurelyUnlisted(ctx, tag) {
+				continue
 			}
 			questions.Go(func() error {
 				q.tags[i].raw, q.tags[i].err = r.repo.Manifest(ctx, tag)
@@ -121,7 +116,7 @@ func (r *remote) settle(ctx context.Context, tag string, err error) error {
 		}
 		return nil
 	case registry.IsInconclusive(err):
-		if listed := r.wholeList(ctx); listed != nil && !listed[tag] {
+		if r.isSurelyUnlisted(ctx, tag) {
 			return nil
 		}
 	}

@@ -2,6 +2,7 @@ package oci
 
 import (
 	"encoding/json"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -98,6 +99,13 @@ func CosignConfig(layers []Descriptor) []byte {
 	}
 	encoded, _ := json.Marshal(config) // It holds only strings and times.
 	return encoded
+}
+
+// CosignPayload returns the payload that cosign signs for a subject in this repository, unless it was given
+// annotations. The caller checks its digest.
+func CosignPayload(repository, subject string) []byte {
+	return fmt.Appendf(nil, `{"critical":{"identity":{"docker-reference":%q},"image":{"docker-manifest-digest":%q},"type":"cosign container image signature"},"optional":null}`,
+		repository, subject)
 }
 
 // ImageConfig returns the smallest image config for layers with these uncompressed digests.
