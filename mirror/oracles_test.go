@@ -158,6 +158,7 @@ func TestExportDoesNotFetchWhatFollowsFromCosignsManifest(t *testing.T) {
 	g := gaptest.New(t)
 	root := g.Vendor.Bundle(g.Source+":1", "release", g.Vendor.Image(g.Home, sample.Bytes("layer", 100)))
 	for _, signer := range []*sample.Identity{g.Signer, sample.NewSigner("Site")} {
+		g.ToVendor.Inject(nil)
 		g.CosignSign(signer, root)
 		raw, _ := g.Vendor.Get(g.Home + ":" + sample.TagOf(root, ".sig")).RawManifest()
 		var signature struct {
