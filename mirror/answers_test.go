@@ -179,8 +179,14 @@ func TestTheTokenServiceGetsTheChallengesScopeAndItsPause(t *testing.T) {
 
 func TestRefusalsThatAnotherTryCannotMend(t *testing.T) {
 	g := gaptest.New(t)
-	g.Vendor.Release(g.Home, "1", g.Signer)
-	g.ToSite.Inject(testbed.On("PUT .*/blobs/", testbed.Answer(http.StatusRequestEntityTooLarge)))
+	g.Release("1", g.Vendor.Image(g.Home, sample.Bytes("large", 20<<20)))
+	g.ToSite.Inject(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if r.ContentLength > 1<<20 {
+			w.WriteHeader(http.StatusRequestEntityTooLarge)
+		} else {
+			next.ServeHTTP(w, r)
+		}
+	})
 	if next := g.Expect(1, "mirror", g.Source+":1", "--to-repo", g.Destination).Stops("client_max_body_size").Error.Next; strings.Contains(next, "again") {
 		t.Errorf("the advice is %q", next)
 	}

@@ -23,7 +23,7 @@ func markupf(format markup, args ...any) markup {
 	escaped := make([]any, len(args))
 	for i, arg := range args {
 		if _, ok := arg.(markup); !ok {
-			arg = html.EscapeString(safetext.Lines(fmt.Sprint(arg)))
+			arg = html.EscapeString(safetext.Line(fmt.Sprint(arg)))
 		}
 		escaped[i] = arg
 	}
@@ -167,7 +167,9 @@ func (p page) attention() {
 			}
 			p.add(`</ul>`)
 		}
-		p.optional(`<p>Next: <code>%s</code></p>`, f.Remedy)
+		for step := range strings.Lines(f.Remedy) {
+			p.optional(`<p>Next: <code>%s</code></p>`, strings.TrimSpace(step))
+		}
 		if strings.HasPrefix(f.Reference, "https://") && !strings.ContainsAny(f.Reference, " \n") {
 			p.add(`<p class="quiet">See: <a href="%s" rel="noreferrer">%s</a></p>`, f.Reference, f.Reference)
 		} else {
@@ -202,7 +204,9 @@ func (p page) plan() {
 		}
 		p.add(`<article class="%s"><h3><span class="badge">%s</span> %s. %s <span class="object">%s</span></h3><p>%s</p>`,
 			class, state, i+1, step.Action, step.Object, step.Description)
-		p.optional(`<pre>%s</pre>`, step.Diff+step.Manifest)
+		if text := step.Diff + step.Manifest; text != "" {
+			p.add(`<pre>%s</pre>`, markup(html.EscapeString(safetext.Lines(text))))
+		}
 		p.optional(`<p>Same as: <code>%s</code></p>`, step.Command)
 		p.optional(`<p><b>Cannot be undone:</b> %s</p>`, step.Irreversible)
 		p.add(`</article>`)

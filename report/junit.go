@@ -84,7 +84,7 @@ func (r *Report) WriteJUnit(w io.Writer) error {
 		document.add(test)
 	}
 	if e := r.Error; e != nil {
-		add(junitCase{Name: document.Name, ClassName: "run", Error: &junitOutcome{safetext.Line(e.Message), safetext.Line(string(e.Kind)), safetext.Lines(e.Next)}})
+		add(junitCase{Name: document.Name, ClassName: "run", Error: &junitOutcome{safetext.Line(e.Message), safetext.Line(string(e.Kind)), safetext.Line(e.Next)}})
 	}
 	for _, f := range r.worstFirst() {
 		add(r.junitCase(f))

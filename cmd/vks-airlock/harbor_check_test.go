@@ -156,7 +156,7 @@ func TestHarborCheckCannotTellThroughABrokenProxy(t *testing.T) {
 			}
 			return broken
 		})
-		r := s.check(robot, p).gives(3, "harbor-writable=unknown", "harbor-quota=unknown", "harbor-immutable=unknown", "harbor-retention=unknown", "harbor-pull-policy=unknown")
+		r := s.check(robot, p, "--registry-retry-count", "1").gives(3, "harbor-writable=unknown", "harbor-quota=unknown", "harbor-immutable=unknown", "harbor-retention=unknown", "harbor-pull-policy=unknown")
 		if followed := r.sent(func(q harbortest.Request) bool { return q.URL.Path == "/elsewhere" }); len(followed) > 0 {
 			t.Errorf("the password followed a redirect: %v", followed)
 		}

@@ -181,7 +181,7 @@ func (c *Client) fetchToken(ctx context.Context, s *session, auth authn.AuthConf
 	if err != nil {
 		return "", 0, err
 	}
-	defer retry.Discard(resp)
+	defer discard(resp)
 	if resp.StatusCode != http.StatusOK {
 		answer := c.policy.Refusal(resp)
 		answer.Anonymous = s.anonymous.Load()

@@ -88,7 +88,7 @@ func (c *Client) ping(ctx context.Context, scheme, hostname string) (Greeting, e
 	if err != nil {
 		return Greeting{}, err
 	}
-	defer retry.Discard(resp)
+	defer discard(resp)
 	if resp.StatusCode != http.StatusOK && resp.StatusCode != http.StatusUnauthorized {
 		err := c.policy.Refusal(resp)
 		if !retry.IsTransient(err) {

@@ -74,7 +74,7 @@ func (r *Repository) send(ctx context.Context, q request) (*http.Response, error
 		}
 		answer := r.client.policy.Refusal(resp)
 		answer.Anonymous = s.anonymous.Load()
-		retry.Discard(resp)
+		discard(resp)
 		if answer.Status == http.StatusNotFound {
 			if wasLedAstray(target, resp.Request.URL) {
 				return nil, retry.WebPage(resp)
@@ -126,4 +126,10 @@ func (r *Repository) call(ctx context.Context, q request, limit int64) (header h
 		return err
 	})
 	return header, body, err
+}
+
+// discard reads a short body to its end, so that the connection is kept.
+func discard(resp *http.Response) {
+	_, _ = io.CopyN(io.Discard, resp.Body, 64<<10)
+	resp.Body.Close()
 }

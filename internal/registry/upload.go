@@ -45,7 +45,7 @@ func (r *Repository) startUpload(ctx context.Context, blob oci.Descriptor) (loca
 	if err != nil {
 		return "", err
 	}
-	retry.Discard(started)
+	discard(started)
 	address, err := started.Location()
 	if err != nil {
 		return "", retry.Final(errors.New("the registry accepted an upload, but did not say where to send it"))
@@ -70,7 +70,7 @@ func (r *Repository) finishUpload(ctx context.Context, blob oci.Descriptor, loca
 	if err != nil {
 		return err
 	}
-	retry.Discard(finished)
+	discard(finished)
 	if finished.Header.Get(digestHeader) == blob.Digest {
 		return nil
 	}
@@ -88,7 +88,7 @@ func (r *Repository) hasBlob(ctx context.Context, blob oci.Descriptor) bool {
 	if err != nil {
 		return false
 	}
-	retry.Discard(resp)
+	discard(resp)
 	return r.ProbeBlob(ctx, blob) == nil
 }
 
@@ -138,7 +138,7 @@ func (r *Repository) Mount(ctx context.Context, digest string, source *Repositor
 		session: r.client.session(r.name, r.name.Scope("pull,push"), from.Scope("pull")), want: []int{http.StatusCreated},
 	})
 	if err == nil {
-		retry.Discard(resp)
+		discard(resp)
 	}
 	return err == nil
 }

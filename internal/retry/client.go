@@ -94,9 +94,3 @@ func (b *watchedBody) Close() error {
 	defer b.release()
 	return b.body.Close()
 }
-
-// Discard reads a short body to its end, so that the connection is kept.
-func Discard(resp *http.Response) {
-	_, _ = io.CopyN(io.Discard, resp.Body, 64<<10)
-	resp.Body.Close()
-}

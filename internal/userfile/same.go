@@ -39,7 +39,7 @@ func Same(a, b string) bool {
 }
 
 func split(path string) (dir, name string) {
-	dir, name = filepath.Split(strings.TrimRight(path, "/"+string(filepath.Separator)))
+	dir, name = filepath.Split(strings.TrimRight(filepath.FromSlash(path), string(filepath.Separator)))
 	switch {
 	case dir == "":
 		dir = "."
