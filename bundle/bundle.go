@@ -59,7 +59,7 @@ func Open(ctx context.Context, client *Client, source Source, options Options) (
 	case source.Archive == "" && source.Reference != "" && source.Images == nil:
 		g, err = graph.OpenReference(ctx, wire, source.Reference, !options.FollowOrigins)
 	case source.Archive == "" && source.Reference == "" && len(source.Images) > 0:
-		g, err = graph.OpenImages(ctx, wire, "the lock file", source.Images)
+		g, err = graph.OpenImages(ctx, wire, "the lock file", source.Images, options.FollowOrigins)
 	default:
 		err = problem.Input("a source is one reference, one archive or one list of images")
 	}

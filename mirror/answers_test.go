@@ -72,6 +72,8 @@ func TestOnlyTheRegistrysOwnAnswerMakesAWriteDone(t *testing.T) {
 		g.ToSite.Inject(fault)
 		g.Expect(1, "mirror", g.Source+":1", "--to-repo", fmt.Sprint(g.Destination, round), includeForeign).Stops("proxy")
 	}
+	g.ToSite.Inject(testbed.On("^PUT", testbed.Edit(func(answer *httptest.ResponseRecorder) { answer.Header().Set("Content-Type", "text/html") })))
+	g.Expect(0, "mirror", g.Source+":1", "--to-repo", g.Destination+"/quay")
 	// A proxy that drops the digest from a true answer only costs a second look.
 	g.ToSite.Inject(testbed.On("^PUT", testbed.Edit(func(answer *httptest.ResponseRecorder) { answer.Header().Del("Docker-Content-Digest") })))
 	g.Expect(0, "mirror", g.Source+":1", "--to-repo", g.Destination, includeForeign)
@@ -110,7 +112,11 @@ func TestABarredReferrersRouteOnlyWarns(t *testing.T) {
 	image := g.Vendor.Image(g.Home, []byte("image"))
 	referrer := g.Vendor.Referrer(image, "text/plain", []byte("notes"))
 	g.Release("1", image)
-	for i, fault := range []testbed.Fault{testbed.Answer(http.StatusUnauthorized), testbed.Answer(http.StatusForbidden), testbed.WebPage} {
+	gateway := func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
+		w.Header().Set("Www-Authenticate", `Bearer realm="api",scope="openid"`)
+		w.WriteHeader(http.StatusUnauthorized)
+	}
+	for i, fault := range []testbed.Fault{testbed.Answer(http.StatusUnauthorized), testbed.Answer(http.StatusForbidden), testbed.WebPage, gateway} {
 		g.ToVendor.Inject(testbed.On("/referrers/", fault))
 		g.ToSite.Inject(testbed.On("/referrers/", fault))
 		project := fmt.Sprint(g.ToSite.Host, "/site", i)

@@ -150,11 +150,14 @@ func TestPartialArchivesAreCompletedFromThoseBesideThem(t *testing.T) {
 	g.Expect(0, "mirror", g.Source+":1", "--to-dir", media, "--signatures-only")
 	g.Expect(0, "verify", media, pin, "--against", root, "--strict")
 	g.Expect(0, "mirror", media, "--to-repo", g.Destination, pin)
-	g.Expect(0, "verify", g.Destination+":1", "--against", root, "--deep")
+	g.Expect(0, "verify", g.Destination+":1", "--against", media, "--deep")
+	g.Expect(1, "verify", g.Vendor.Bundle(g.Vendor.Host+"/bare/vks", "1", g.Vendor.Image(g.Home, sample.Bytes("base", 200_000))), "--against", media).
+		Finds("signatures-complete", report.Fail, "missing here")
 
 	g.Vendor.Release(g.Home, "0-later", g.Signer)
 	g.Expect(0, "mirror", g.Source+":0-later", "--to-dir", media, "--since", g.Source+":1")
 	g.Expect(0, "verify", media, pin, "--strict")
+	g.Expect(2, "verify", root, "--against", media).Stops("2 bundles")
 	g.Expect(0, "mirror", media, "--to-project", g.ToSite.Host+"/all")
 	g.Expect(0, "verify", g.ToSite.Host+"/all/vendor/vks:1", g.ToSite.Host+"/all/vendor/vks:0-later", "--deep", pin, "--strict")
 

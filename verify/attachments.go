@@ -24,11 +24,16 @@ func (j *judge) judgeAttachments() {
 			})
 		}
 		for _, sbom := range a.Shadowed {
-			j.add(report.Finding{
+			f := report.Finding{
 				Check: checkSignatures, Status: report.Warn, Object: sbom.Name(), Evidence: []string{"Attached to " + a.Name()},
 				Message: "This SBOM is left out: another repository has another one for the same image, and one tag holds one SBOM.",
 				Remedy:  "To keep it too, mirror it by this reference.",
-			})
+			}
+			if len(j.graph.Supplements) > 0 {
+				f.Message = fmt.Sprintf("This SBOM is left out: %s has another one for the same image, and one tag holds one SBOM.", j.graph.Supplements[0])
+				f.Remedy = "If that file is the older one, remove it."
+			}
+			j.add(f)
 		}
 	}
 	j.judgeUnsettled(j.graph)

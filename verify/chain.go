@@ -65,6 +65,8 @@ func bestAt(chains []chain, at time.Time) chain {
 	return slices.MaxFunc(begun, func(a, b chain) int { return a.firstToExpire().NotAfter.Compare(b.firstToExpire().NotAfter) })
 }
 
+func (c chain) top() *x509.Certificate { return c[len(c)-1] }
+
 func (c chain) firstToExpire() *x509.Certificate {
 	return slices.MinFunc(c, func(a, b *x509.Certificate) int { return a.NotAfter.Compare(b.NotAfter) })
 }
@@ -81,11 +83,11 @@ func (s *signature) issuer() *x509.Certificate { return s.chains[0][1] }
 func (s *signature) rootlessEnd() *x509.Certificate {
 	last := s.embedded[len(s.embedded)-1]
 	if slices.ContainsFunc(s.chains, func(c chain) bool {
-		return isSelfIssued(c[len(c)-1]) && !slices.ContainsFunc(c[1:len(c)-1], last.Equal)
+		return isSelfIssued(c.top()) && !slices.ContainsFunc(c[1:len(c)-1], last.Equal)
 	}) {
 		return nil
 	}
-	if top := s.chains[0][len(s.chains[0])-1]; !isSelfIssued(top) {
+	if top := s.chains[0].top(); !isSelfIssued(top) {
 		return top
 	}
 	return last

@@ -25,7 +25,7 @@ import (
 // registryWorkers only has to keep the client's own limit busy.
 const registryWorkers = 64
 
-// neededBlob is one digest, with the first artifact that needs it.
+// neededBlob is one digest in one place, with the first artifact that needs it.
 type neededBlob struct {
 	*graph.Blob
 	owner *graph.Artifact
@@ -105,10 +105,15 @@ func (j *judge) isLeftOnTheInternet(ctx context.Context, b *neededBlob) bool {
 // neededBlobs leaves non-distributable layers to a copy that is about to be made.
 func (j *judge) neededBlobs() []*neededBlob {
 	var blobs []*neededBlob
-	byDigest := map[string]*neededBlob{}
+	type place struct {
+		repository *registry.Repository
+		digest     string
+	}
+	byPlace := map[place]*neededBlob{}
 	for _, a := range j.graph.Artifacts {
 		for _, blob := range a.Blobs() {
-			switch known := byDigest[blob.Digest]; {
+			at := place{blob.Repository, blob.Digest}
+			switch known := byPlace[at]; {
 			case oci.IsForeign(blob.MediaType) && j.BeforeCopy && (blob.Repository != nil || !blob.IsHeld()):
 			// A layer that one image may do without can be vital to another.
 			case known != nil && oci.IsForeign(known.MediaType) && !oci.IsForeign(blob.MediaType):
@@ -116,8 +121,8 @@ func (j *judge) neededBlobs() []*neededBlob {
 			case known == nil:
 				here := *blob
 				here.URLs = nil
-				byDigest[blob.Digest] = &neededBlob{&here, a, blob.Err}
-				blobs = append(blobs, byDigest[blob.Digest])
+				byPlace[at] = &neededBlob{&here, a, blob.Err}
+				blobs = append(blobs, byPlace[at])
 			case known.err == nil && blob.Err != nil:
 				known.owner, known.err = a, blob.Err
 			case known.err == nil && known.Size != blob.Size:

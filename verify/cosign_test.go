@@ -20,6 +20,10 @@ import (
 	"github.com/vks-airlock/vks-airlock/report"
 )
 
+func sameKey(as *sample.Identity) sample.Option {
+	return func(_ *x509.Certificate, key *crypto.Signer) { *key = as.Key }
+}
+
 // The real cosign gives the expected verdict of each case.
 func TestVerifyAgreesWithCosign(t *testing.T) {
 	g := gaptest.New(t)
@@ -29,9 +33,11 @@ func TestVerifyAgreesWithCosign(t *testing.T) {
 	rootCA := sample.NewCA("Root", sample.Valid(-900*day, 900*day))
 	good := rootCA.Issue("Issuing", sample.Authority).Issue("Vendor", named)
 	old := rootCA.Issue("Renewed", sample.Authority, sample.Valid(-800*day, -10*day))
-	renewal := rootCA.Issue("Renewed", sample.Authority, sample.Valid(-20*day, 400*day), func(_ *x509.Certificate, key *crypto.Signer) { *key = old.Key })
+	renewal := rootCA.Issue("Renewed", sample.Authority, sample.Valid(-20*day, 400*day), sameKey(old))
 	renewed := old.Issue("Vendor", named)
 	renewed.Chain = []*x509.Certificate{old.Certificate, renewal.Certificate, rootCA.Certificate}
+	reissued := *good
+	reissued.Chain = []*x509.Certificate{good.Chain[0], sample.NewCA("Root", sample.Valid(-day, 900*day), sameKey(rootCA)).Certificate}
 	const certificate, chain = "dev.sigstore.cosign/certificate", "dev.sigstore.cosign/chain"
 	set := func(name string, change func(string) string) func(*sample.Signature) {
 		return func(s *sample.Signature) { s.Annotations[name] = change(s.Annotations[name]) }
@@ -44,17 +50,18 @@ func TestVerifyAgreesWithCosign(t *testing.T) {
 		copies    int
 		layerType string
 	}{
-		"clean":                       {signer: good},
-		"text before the certificate": {signer: good, change: set(certificate, func(s string) string { return "subject=Vendor\n" + s })},
-		"text after the certificate":  {signer: good, change: set(certificate, func(s string) string { return s + "the end" })},
-		"text after the chain":        {signer: good, change: set(chain, func(s string) string { return s + "the end" })},
-		"a certificate on one line":   {signer: good, change: set(certificate, func(s string) string { return strings.ReplaceAll(s, "\n", " ") })},
-		"a broken timestamp":          {signer: good, change: set("dev.sigstore.cosign/rfc3161timestamp", func(string) string { return "{" })},
-		"a broken log entry":          {signer: good, change: set("dev.sigstore.cosign/bundle", func(string) string { return "[]" })},
-		"an issuer that starts later": {signer: rootCA.Issue("Late", sample.Authority, sample.Valid(-day, 400*day)).Issue("Vendor", named)},
-		"an issuer and its renewal":   {signer: renewed},
-		"another type of layer":       {signer: good, layerType: "application/json"},
-		"1,001 signatures":            {signer: good, copies: 1000},
+		"clean":                        {signer: good},
+		"text before the certificate":  {signer: good, change: set(certificate, func(s string) string { return "subject=Vendor\n" + s })},
+		"text after the certificate":   {signer: good, change: set(certificate, func(s string) string { return s + "the end" })},
+		"text after the chain":         {signer: good, change: set(chain, func(s string) string { return s + "the end" })},
+		"a certificate on one line":    {signer: good, change: set(certificate, func(s string) string { return strings.ReplaceAll(s, "\n", " ") })},
+		"a broken timestamp":           {signer: good, change: set("dev.sigstore.cosign/rfc3161timestamp", func(string) string { return "{" })},
+		"a broken log entry":           {signer: good, change: set("dev.sigstore.cosign/bundle", func(string) string { return "[]" })},
+		"an issuer that starts later":  {signer: rootCA.Issue("Late", sample.Authority, sample.Valid(-day, 400*day)).Issue("Vendor", named)},
+		"an issuer and its renewal":    {signer: renewed},
+		"a root that was issued again": {signer: &reissued},
+		"another type of layer":        {signer: good, layerType: "application/json"},
+		"1,001 signatures":             {signer: good, copies: 1000},
 	} {
 		root := g.Vendor.Bundle(g.Home, name)
 		signature := c.signer.Sign(root)
@@ -76,7 +83,7 @@ func TestVerifyAgreesWithCosign(t *testing.T) {
 			t.Errorf("%s: cosign says %v\n%.1000s\n%.3000s", name, err, said, o.Output)
 		}
 	}
-	if verdicts[true] != 4 {
+	if verdicts[true] != 5 {
 		t.Errorf("cosign accepted %d and refused %d", verdicts[true], verdicts[false])
 	}
 }
@@ -101,4 +108,15 @@ func TestDigestsNameExactlyTheRoots(t *testing.T) {
 	g.Expect(1, "verify", g.Source+":1", g.Source+":2", first).Finds("bundle-complete", report.Fail, g.Source+":2")
 	g.Expect(1, "verify", g.Source+":1", first, second).Finds("bundle-complete", report.Fail, "No source")
 	g.Expect(2, "verify", g.Source+":1", "--digest", "")
+}
+
+func TestAnAddedRootDoesNotProlongAPinnedChain(t *testing.T) {
+	g := gaptest.New(t)
+	const day = 24 * time.Hour
+	expired := sample.NewCA("Root", sample.Valid(-900*day, 900*day)).Issue("Issuing", sample.Authority, sample.Valid(-800*day, -day))
+	signer, homeMade := expired.Issue("Vendor"), sample.NewCA("Home-made", sample.Valid(-900*day, 900*day))
+	cross := homeMade.Issue("Issuing", sample.Authority, sample.Valid(-800*day, 800*day), sameKey(expired))
+	signer.Chain = append([]*x509.Certificate{cross.Certificate, homeMade.Certificate}, signer.Chain...)
+	root := g.Vendor.Signed(g.Vendor.Bundle(g.Home, "root"), signer)
+	g.Expect(1, "verify", root, "--signer-fingerprint", sample.Fingerprint(expired.Root())).Finds("signer-trust", report.Pass).Finds("signature-expiry", report.Fail)
 }

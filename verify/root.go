@@ -1,6 +1,7 @@
 package verify
 
 import (
+	"crypto/x509"
 	"fmt"
 	"slices"
 
@@ -15,7 +16,7 @@ const untrusted = "The Supervisor will not trust it, and its pods will be denied
 // judgeRoot gives bundle-signature, signer-trust and signature-expiry, all from one and the same signature.
 func (j *judge) judgeRoot(root *graph.Artifact) {
 	needsSignature := root.IsBundle || !j.AllowImages || root.Config != nil && root.Config.Data == nil
-	signatures, err := rootSignatures(root)
+	signatures, err := rootSignatures(root, j.Trust.CAs)
 	best := j.best(signatures)
 	if best != nil && best.grade == unread {
 		err = best.err
@@ -53,7 +54,7 @@ func (j *judge) judgeRoot(root *graph.Artifact) {
 	}
 }
 
-func rootSignatures(root *graph.Artifact) ([]*signature, error) {
+func rootSignatures(root *graph.Artifact, pinnedCAs []*x509.Certificate) ([]*signature, error) {
 	if root.Err != nil {
 		return nil, root.Err
 	}
@@ -71,7 +72,7 @@ func rootSignatures(root *graph.Artifact) ([]*signature, error) {
 	}
 	var signatures []*signature
 	for _, layer := range attached.Layers {
-		signatures = append(signatures, readRootSignature(root.Digest, layer))
+		signatures = append(signatures, readRootSignature(root.Digest, layer, pinnedCAs))
 	}
 	return signatures, attached.Err
 }

@@ -105,7 +105,7 @@ func (s *signature) verifiesUnder(key crypto.PublicKey) bool {
 }
 
 // readRootSignature also asks what the Supervisor asks: a leaf with a chain that holds together.
-func readRootSignature(subject string, layer *graph.Blob) *signature {
+func readRootSignature(subject string, layer *graph.Blob, pinnedCAs []*x509.Certificate) *signature {
 	s := readSignature(subject, layer)
 	if s.grade != usable {
 		return s
@@ -127,7 +127,12 @@ func readRootSignature(subject string, layer *graph.Blob) *signature {
 	if len(authorities) == 0 {
 		return s.reject(unusable, "embeds no chain for its certificate, of %s", s.leaf.Subject)
 	}
-	s.chains, err = s.chainsTo(topsOf(authorities))
+	if s.chains, err = s.chainsTo(topsOf(authorities)); err != nil {
+		// cosign goes by the verifier's root, where that is known, and not by the embedded one.
+		if pinned, _ := s.chainsTo(slices.DeleteFunc(slices.Clone(pinnedCAs), s.leaf.Equal)); pinned != nil {
+			s.chains, err = pinned, nil
+		}
+	}
 	if invalid, ok := errors.AsType[x509.CertificateInvalidError](err); ok && invalid.Reason == x509.IncompatibleUsage {
 		return s.reject(unusable, "has a certificate that is not for code signing, of %s", s.leaf.Subject)
 	}

@@ -54,6 +54,20 @@ func (t Trust) pins(c *x509.Certificate) bool {
 	return slices.ContainsFunc(t.Fingerprints, func(pin string) bool { return strings.EqualFold(pin, fingerprint(c)) })
 }
 
+// underPinnedRoots keeps the chains that end where one with a pinned fingerprint does, if there is such a one.
+// Nobody signs the embedded chain, so anyone can add a root of their own that outlasts the real one.
+func (t Trust) underPinnedRoots(chains []chain) []chain {
+	kept := slices.DeleteFunc(slices.Clone(chains), func(c chain) bool {
+		return !slices.ContainsFunc(chains, func(pinned chain) bool {
+			return slices.ContainsFunc(pinned[1:], t.pins) && bytes.Equal(pinned.top().RawSubjectPublicKeyInfo, c.top().RawSubjectPublicKeyInfo)
+		})
+	})
+	if len(kept) == 0 {
+		return chains
+	}
+	return kept
+}
+
 func namesOf(c *x509.Certificate) []string {
 	names := slices.Concat([]string{c.Subject.CommonName, c.Subject.String()}, c.DNSNames, c.EmailAddresses)
 	for _, uri := range c.URIs {
@@ -106,7 +120,7 @@ func (j *judge) expiryFinding(s *signature) report.Finding {
 		return report.Finding{Check: checkExpiry, Status: report.Skip, Message: "There is no usable signature to judge."}
 	}
 	stamp := func(t time.Time) string { return t.UTC().Format(time.RFC3339) }
-	judged := bestAt(s.chains, j.At)
+	judged := bestAt(j.Trust.underPinnedRoots(s.chains), j.At)
 	// The pinned root need not be embedded. A pin that does not hold is signer-trust's to report.
 	if len(j.Trust.CAs) > 0 {
 		if pinned, err := s.chainsTo(j.Trust.CAs); err == nil {

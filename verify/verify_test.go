@@ -182,3 +182,15 @@ func TestVerifyRefusesWhatCosignSignsAndTheSupervisorDoesNotAccept(t *testing.T)
 	g.Expect(0, "verify", keyOnly, "--key", public, "--allow-unsigned").Finds("signer-trust", report.Pass)
 	g.Expect(1, "verify", keyOnly, "--key", g.Write("other.pem", sample.NewCA("Other").PublicKeyPEM()), "--allow-unsigned").Finds("signer-trust", report.Fail)
 }
+
+func TestVerifyReadsAllOfALockFileFromEachRepository(t *testing.T) {
+	g := gaptest.New(t)
+	shared := []byte("shared")
+	first, second := g.Vendor.Signed(g.Vendor.Image(g.Home, shared), g.Signer), g.Vendor.Image(g.Vendor.Host+"/vendor/other", shared, []byte("own"))
+	lock := g.Write("images.lock", []byte(sample.ImagesLock(first, second)))
+	g.Expect(0, "verify", lock)
+	payload := sample.Digest(g.Signer.Sign(first).Payload)
+	g.Vendor.Forget(t, "vendor/vks", payload)
+	g.Vendor.Forget(t, "vendor/other", sample.Digest(shared))
+	g.Expect(1, "verify", lock).Finds("bundle-complete", report.Fail, payload).Finds("bundle-complete", report.Fail, sample.Digest(shared))
+}

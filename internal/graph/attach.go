@@ -85,7 +85,7 @@ func (w *walker) spreadPlaces(subjects []*node) {
 		}
 	}
 	for _, n := range subjects {
-		// The first place's SBOM is the one that is kept, and a supplement is newer than its archive.
+		// The first place's SBOM is the one that is kept, and a supplement is as a rule newer than its archive.
 		places := append(slices.Clone(w.supplements), n.home)
 		if n.atOrigin {
 			places = append(places, w.originsOf(n)...)
@@ -141,9 +141,7 @@ func (w *walker) mergeAttachments() {
 			n.Attachments = slices.Delete(n.Attachments, i, i+1)
 			switch {
 			case !oci.IsMergeable(second.Tag):
-				if len(w.supplements) == 0 {
-					n.Shadowed = append(n.Shadowed, second.Artifact)
-				}
+				n.Shadowed = append(n.Shadowed, second.Artifact)
 			case len(first.Manifest.Lacks(second.Artifact.Manifest)) > 0:
 				merged := Merge(first, second.Artifact)
 				n.Attachments[j].Artifact = merged

@@ -71,6 +71,7 @@ func FuzzArchiveMemory(f *testing.F) {
 		{`[{"Image":{"Layers":[`, `{},`, `{}]}}]`},
 		{`[{"Image":{"Refs":[`, `"",`, `""]}}]`},
 		{`[{"Image":{"Refs":["a.b/cd"],"Manifest":{"Digest":"` + digest + `","Raw":"{\"layers\":[`, `{},`, `{}]}"}}}]`},
+		{`[{"Image":{"Refs":["a.b/cd"],"Manifest":{"Digest":"` + digest + `","Raw":"{\"config\":{\"urls\":[`, `0,`, `0]}}"}}}]`},
 	} {
 		f.Add(seed[0], seed[1], seed[2], false)
 	}

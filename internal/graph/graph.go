@@ -74,7 +74,7 @@ type Artifact struct {
 	Unsettled []Unsettled
 	// Dangling holds the digests that are listed as its referrers and do not exist.
 	Dangling []string
-	// Shadowed holds the SBOMs that its other repositories have under the same tag. A copy has room for one.
+	// Shadowed holds the SBOMs that its other repositories or archives have under the same tag. A copy has room for one.
 	Shadowed []*Artifact
 	// Attached is set for what is in the graph only because it is attached to something.
 	Attached bool

@@ -121,8 +121,8 @@ func (w *walker) loadBlobs(ctx context.Context, n *node) error {
 	if err := w.checkHeld(); err != nil {
 		return err
 	}
-	// A copy needs only the bytes. A confined walk must also see that they are there.
-	if n.isSignature && !w.confined {
+	// A copy needs only the bytes. A check must also see that they are there.
+	if n.isSignature && w.forCopy {
 		deriveSignature(n)
 	}
 	for _, blob := range small {

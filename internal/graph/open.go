@@ -24,7 +24,7 @@ func OpenReference(ctx context.Context, client *registry.Client, reference strin
 	}
 	w := newWalker(&Graph{Name: reference, Reference: reference, Tag: ref.Tag}, client)
 	home := w.remote(ref.Repository)
-	if w.confined = confined; confined {
+	if w.confined, w.forCopy = confined, !confined; confined {
 		w.graph.Repository = home.repo
 	}
 	home.rootTag = ref.Tag
@@ -45,8 +45,9 @@ func OpenReference(ctx context.Context, client *registry.Client, reference strin
 }
 
 // OpenImages walks the digest references of a lock file.
-func OpenImages(ctx context.Context, client *registry.Client, name string, references []string) (*Graph, error) {
+func OpenImages(ctx context.Context, client *registry.Client, name string, references []string, forCopy bool) (*Graph, error) {
 	w := newWalker(&Graph{Name: name}, client)
+	w.forCopy = forCopy
 	for _, reference := range references {
 		ref, err := registry.ParseReference(reference)
 		if err != nil {

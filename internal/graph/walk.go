@@ -64,6 +64,8 @@ type walker struct {
 	client   *registry.Client
 	workers  int
 	confined bool
+	// forCopy is set where the graph is wanted for its bytes, and not as proof of what a registry holds.
+	forCopy bool
 
 	nodes []*node
 	byID  map[string]*node

@@ -59,6 +59,9 @@ type Manifest struct {
 
 // Parse reads a manifest and fills in its MediaType where the document leaves it out.
 func Parse(raw []byte) (*Manifest, error) {
+	if len(raw) > MaxManifest {
+		return nil, ErrLargeManifest
+	}
 	var m Manifest
 	if err := json.Unmarshal(raw, &m); err != nil {
 		return nil, fmt.Errorf("the manifest cannot be read: %w", err)

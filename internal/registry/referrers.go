@@ -13,6 +13,8 @@ import (
 	"github.com/vks-airlock/vks-airlock/internal/retry"
 )
 
+const referrersRoute = "referrers/"
+
 // ErrReferrersBarred is a 401, a 403 or a web page on the referrers route, as from a proxy that does not know it.
 var ErrReferrersBarred = errors.New("the referrers API is barred")
 
@@ -82,7 +84,7 @@ func lacksReferrersAPI(err error) bool {
 }
 
 func (r *Repository) listReferrers(ctx context.Context, subject string) (digests []string, err error) {
-	err = r.pages(ctx, "referrers/"+subject, func(page []byte) error {
+	err = r.pages(ctx, referrersRoute+subject, func(page []byte) error {
 		index, err := oci.Parse(page)
 		if err == nil && index.Config != nil {
 			err = errors.New("the answer is no index")

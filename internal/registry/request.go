@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -24,6 +25,8 @@ type request struct {
 	size    int64
 	session *session // the repository's own by default
 	want    []int
+	// mayBeBarred is set for a route that a gateway may refuse with a challenge of its own, which must not displace the registry's.
+	mayBeBarred bool
 }
 
 // send makes one attempt. An answer that is not wanted is a retry.StatusError.
@@ -81,9 +84,13 @@ func (r *Repository) send(ctx context.Context, q request) (*http.Response, error
 			}
 			s.proven.Store(true)
 		}
+		offered := parseChallenge(resp.Header)
+		if q.mayBeBarred {
+			offered = challenge{}
+		}
 		// Only the registry itself may ask for a login, not a host that it redirects to.
 		if answer.Status != http.StatusUnauthorized || renewed || !retry.SameOrigin(resp.Request.URL, base) ||
-			!s.reject(serial, parseChallenge(resp.Header)) {
+			!s.reject(serial, offered) {
 			return nil, answer
 		}
 	}
@@ -118,11 +125,12 @@ func (r *Repository) call(ctx context.Context, q request, limit int64) (header h
 			return err
 		}
 		defer resp.Body.Close()
-		if err := retry.CheckNoWebPage(resp); err != nil {
-			return err
-		}
 		header = resp.Header
 		body, err = io.ReadAll(io.LimitReader(resp.Body, limit+1))
+		// Quay calls its answer to a write HTML.
+		if err == nil && !bytes.HasPrefix(body, []byte("{")) && (q.method == http.MethodGet || q.method == http.MethodHead && header.Get(digestHeader) == "") {
+			err = retry.CheckNoWebPage(resp)
+		}
 		return err
 	})
 	return header, body, err

@@ -26,6 +26,8 @@ type Item struct {
 	Lock     *lockfile.Lock
 	// files are those that it is read from.
 	files []string
+	// companions are the other archives of a directory that must hold one bundle.
+	companions []*Item
 
 	// Opened is nil until the item is open, and where Err says why it could not be.
 	Opened *bundle.Graph

@@ -37,9 +37,25 @@ func (it *Item) Open(ctx context.Context, client *bundle.Client, options bundle.
 	if it == nil {
 		return nil
 	}
+	if len(it.companions) > 0 {
+		return it.openWithCompanions(ctx, client, options)
+	}
 	if it.Opened, it.Err = bundle.Open(ctx, client, it.Source, options); it.Err == nil {
 		it.Err = it.readCarriedService()
 	}
+	return it.Err
+}
+
+func (it *Item) openWithCompanions(ctx context.Context, client *bundle.Client, options bundle.Options) error {
+	all, err := OpenAll(ctx, client, append([]*Item{Archive(it.Archive)}, it.companions...), options)
+	if err == nil && len(all) > 1 {
+		err = notOne(filepath.Dir(it.Archive), len(all))
+	}
+	if err != nil {
+		Close(all...)
+		return err
+	}
+	*it = *all[0]
 	return it.Err
 }
 

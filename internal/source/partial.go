@@ -28,8 +28,7 @@ func foldSignatures(ctx context.Context, items []*Item) []*Item {
 		}
 		isFolded := false
 		for _, it := range items {
-			if g := it.Graph(); it.isOpenArchive() && !g.SignaturesOnly() && g.Reference == signatures.Graph().Reference &&
-				it.Opened.Digest() != "" && it.Opened.Digest() == signatures.Opened.Digest() {
+			if g := it.Graph(); it.isOpenArchive() && !g.SignaturesOnly() && haveOneRoot(g, signatures.Graph()) {
 				it.reopen(ctx, g.Since, append(g.Supplements, signatures.Archive)...)
 				it.absorbCarried(signatures)
 				isFolded = true
@@ -42,9 +41,13 @@ func foldSignatures(ctx context.Context, items []*Item) []*Item {
 	})
 }
 
+func haveOneRoot(a, b *graph.Graph) bool {
+	return a.Root() != nil && b.Root() != nil && a.Root().Digest == b.Root().Digest && a.Root().Repository == b.Root().Repository
+}
+
 // absorbCarried takes in another archive's YAML, which can raise the demands and never lower them.
 func (it *Item) absorbCarried(other *Item) {
-	if other.Service() != nil {
+	if other.Service() != nil && other.Graph().Reference == it.Graph().Reference {
 		it.absorb(other)
 	}
 }

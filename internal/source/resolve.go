@@ -73,10 +73,16 @@ func (r Resolver) One(flag, name string) (*Item, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(found) != 1 {
-		return nil, problem.Input("%s %s holds %d bundles: name one archive or reference", flag, name, len(found))
+	// Whether the archives of a directory belong together shows when they are opened.
+	if len(found) > 1 && found[0].Archive == "" {
+		return nil, notOne(flag+" "+name, len(found))
 	}
+	found[0].companions, found[0].files = found[1:], Files(found...)
 	return found[0], nil
+}
+
+func notOne(what string, n int) error {
+	return problem.Input("%s holds %d bundles, where one is needed: name one archive or reference", what, n)
 }
 
 var (

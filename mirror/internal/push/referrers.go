@@ -50,25 +50,38 @@ func (p *Plan) readReferrerList(ctx context.Context, current *registry.Repositor
 	if err != nil && !oci.IsDamaged(err) {
 		return nil, err
 	}
-	there, err := oci.Parse(raw)
-	if err != nil {
-		return empty, nil //nolint:nilerr // Nothing is there, or nothing that is of use.
+	if raw == nil {
+		return empty, nil
 	}
-	isSites := there.Config != nil
-	for _, d := range there.Manifests {
-		// An entry that cannot be read tells neither way.
-		entry, _ := current.Manifest(ctx, d.Digest)
-		if m, err := oci.Parse(entry); err == nil && (m.Subject == nil || m.Subject.Digest != subject.Digest) {
-			isSites = true
-		}
-	}
+	isSites, err := isNoListOfReferrers(ctx, current, raw, subject.Digest)
 	switch {
+	case err != nil:
+		return nil, err
 	case isSites && p.Overwrite:
 		return empty, nil
 	case isSites:
 		return nil, errTagTaken
 	}
 	return empty, json.Unmarshal(raw, empty)
+}
+
+func isNoListOfReferrers(ctx context.Context, repo *registry.Repository, raw []byte, subject string) (bool, error) {
+	there, _ := oci.Parse(raw) // What cannot be parsed is of a kind that we do not write.
+	if there == nil || there.Config != nil {
+		return true, nil
+	}
+	for _, d := range there.Manifests {
+		entry, err := repo.Manifest(ctx, d.Digest)
+		if registry.IsAbsent(err) {
+			continue
+		} else if err != nil {
+			return false, err
+		}
+		if m, _ := oci.Parse(entry); m == nil || m.Subject == nil || m.Subject.Digest != subject {
+			return true, nil
+		}
+	}
+	return false, nil
 }
 
 // listReferrers makes a subject's referrers findable: through the fallback tag, unless the API lists them all.
