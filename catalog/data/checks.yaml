@@ -80,3 +80,6 @@ checks:
 - id: addon-repository
   command: vks-airlock upgrade preflight --check addon-repository
   summary: The installed add-on repository points at a private registry that holds its whole bundle.
+- id: upgrade-readiness
+  command: vks-airlock upgrade preflight --check upgrade-readiness
+  summary: Cluster API's controllers have nothing to wait for, and no controller reports a bad condition on an object of the cluster.

@@ -59,6 +59,8 @@ func SupervisorCRDs(clusterAPI string) []CRD {
 		NewCRD("cluster.x-k8s.io/"+clusterAPI, "ClusterClass", "clusterclasses", false),
 		NewCRD("cluster.x-k8s.io/"+clusterAPI, "MachineDeployment", "machinedeployments", false),
 		NewCRD("cluster.x-k8s.io/"+clusterAPI, "Machine", "machines", false),
+		NewCRD("cluster.x-k8s.io/"+clusterAPI, "MachineSet", "machinesets", false),
+		NewCRD("cluster.x-k8s.io/"+clusterAPI, "MachineHealthCheck", "machinehealthchecks", false),
 		NewCRD("run.tanzu.vmware.com/v1alpha3", "ClusterBootstrap", "clusterbootstraps", false),
 		NewCRD("run.tanzu.vmware.com/v1alpha3", "TanzuKubernetesCluster", "tanzukubernetesclusters", false),
 		NewCRD("run.tanzu.vmware.com/v1alpha3", "TanzuKubernetesRelease", "tanzukubernetesreleases", true),

@@ -63,8 +63,7 @@ func (in *Input) duplicateReleases(c *Cluster, name string) (duplicates []*snaps
 // addonPin returns the AddonInstall that will pin the add-on for the cluster once it is at its target, and the
 // release that it pins, if that exists. Installs in the cluster's namespace override the public ones.
 func (in *Input) addonPin(c *Cluster, name string) (*snapshot.AddonInstall, *snapshot.AddonRelease, *snapshot.Gap) {
-	future := labels.Set{snapshot.ClusterNameLabel: c.Name}
-	maps.Copy(future, c.Labels)
+	future := c.labels()
 	if release := in.targetRelease(c); release != nil {
 		future[snapshot.ReleaseLabel] = release.Name
 	}
@@ -87,6 +86,13 @@ func (in *Input) addonPin(c *Cluster, name string) (*snapshot.AddonInstall, *sna
 		}
 	}
 	return nil, nil, nil
+}
+
+// labels are what an AddonInstall selects the cluster by.
+func (c *Cluster) labels() labels.Set {
+	all := labels.Set{snapshot.ClusterNameLabel: c.Name}
+	maps.Copy(all, c.Labels)
+	return all
 }
 
 func selects(install *snapshot.AddonInstall, cluster labels.Set) bool {

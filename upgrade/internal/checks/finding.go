@@ -48,6 +48,14 @@ func (in *Input) unread(gap *snapshot.Gap, worst report.Status, question string)
 	return []report.Finding{f}
 }
 
+// unreadLater is unread for a check that is newer than the roles and files that sites have. A read that those lack only warns.
+func (in *Input) unreadLater(gap *snapshot.Gap, question string) []report.Finding {
+	if gap.Reason == snapshot.Unreachable {
+		return in.unread(gap, in.Stalls(), question)
+	}
+	return in.unread(gap, report.Warn, question)
+}
+
 // undecided is the status of a question without an answer, given the worst that the answer could have been.
 func undecided(worst report.Status) report.Status {
 	if worst == report.Warn {
@@ -105,12 +113,27 @@ func firstFew(lines []string) []string {
 	return append(slices.Clone(lines[:limit]), fmt.Sprintf("and %d more", len(lines)-limit))
 }
 
+// appendNew adds the lines that the evidence does not have yet.
+func appendNew(evidence []string, lines ...string) []string {
+	for _, line := range lines {
+		if !slices.Contains(evidence, line) {
+			evidence = append(evidence, line)
+		}
+	}
+	return evidence
+}
+
 // count writes "1 package" or "3 packages".
 func count(n int, noun string) string {
 	if n == 1 {
 		return "1 " + noun
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// recognizes reports whether an error shows the known issue.
+func (in *Input) recognizes(issueID, errorText string) bool {
+	return slices.ContainsFunc(in.Catalog.Recognize(errorText), func(match catalog.Match) bool { return match.Issue.ID == issueID })
 }
 
 // explained gives a finding the remedy and the article of the known issue that an error shows,

@@ -105,7 +105,7 @@ func (c *Cluster) available() *snapshot.Condition {
 	return cmp.Or(c.Status.Condition("Available"), c.Status.Condition("Ready"))
 }
 
-func (c *Cluster) paused() bool { return c.Spec.Paused || c.HasAnnotation("cluster.x-k8s.io/paused") }
+func (c *Cluster) paused() bool { return c.Spec.Paused || isPaused(&c.Meta) }
 
 func (in *Input) paused(c *Cluster) []report.Finding {
 	if !c.paused() {

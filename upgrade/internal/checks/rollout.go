@@ -121,8 +121,8 @@ func (p *progress) machine(m *snapshot.Machine, version Version, now time.Time) 
 	waiting := len(p.waiting)
 	kubelet := ParseVersion(strings.FieldsFunc(m.Status.NodeInfo.KubeletVersion+"+?", func(r rune) bool { return r == '+' || r == '-' })[0])
 	switch {
-	case m.Status.Phase == "Failed" || m.Status.FailureMessage != "":
-		p.stuck = append(p.stuck, strings.TrimSuffix("Machine "+m.Name+" has failed: "+excerpt(m.Status.FailureMessage), ": "))
+	case m.Failed():
+		p.stuck = append(p.stuck, strings.TrimSuffix("Machine "+m.Name+" has failed: "+excerpt(m.Failure()), ": "))
 		return false
 	case m.Deleting() && now.Sub(m.DeletionTimestamp) > machinePatience:
 		p.stuck = append(p.stuck, "Machine "+m.Name+" has been deleting since "+m.DeletionTimestamp.Format(time.RFC3339)+drainNote(m))
@@ -159,10 +159,8 @@ func sameVersion(version Version, text string) bool {
 }
 
 func judgeClusterRollout(in *Input, c *Cluster) []report.Finding {
-	plane, planeGap := c.ControlPlane(in)
-	pools, poolsGap := snapshot.MachineDeployments.Of(in.Supervisor, c.Cluster)
-	machines, machinesGap := snapshot.Machines.Of(in.Supervisor, c.Cluster)
-	p := &progress{blind: cmp.Or(planeGap, poolsGap, machinesGap)}
+	t := in.treeOf(c)
+	plane, p := t.plane, &progress{blind: cmp.Or(t.planeGap, t.poolsGap, t.machinesGap)}
 	spec := ParseVersion(c.Spec.Topology.Version)
 	if plane != nil {
 		spec = cmp.Or(spec, ParseVersion(plane.Spec.Version))
@@ -181,12 +179,13 @@ func judgeClusterRollout(in *Input, c *Cluster) []report.Finding {
 	in.clusterProgress(c, p)
 	summary := ""
 	if p.blind == nil {
-		summary = p.nodes(c, plane, pools, machines, version, in.Snapshot.Time)
+		summary = p.nodes(t, version)
 	}
 	in.packageProgress(c, p)
 
-	f := report.Finding{Status: report.Pending, Evidence: firstFew(p.waiting), Remedy: waitRemedy}
-	switch topology := c.Status.Condition("TopologyReconciled"); {
+	f := report.Finding{Status: report.Pending, Evidence: firstFew(append(t.planeWaitsFor(), p.waiting...)), Remedy: waitRemedy}
+	holds := t.rolloutHolds()
+	switch {
 	case len(p.stuck) > 0:
 		f.Status, f.Evidence, f.Remedy = report.Fail, firstFew(p.stuck), describeCluster(c)
 		f.Message = strings.TrimSuffix(fmt.Sprintf("the rollout to %s is stuck on an error: %s", version, summary), ": ")
@@ -199,15 +198,19 @@ func judgeClusterRollout(in *Input, c *Cluster) []report.Finding {
 		f.Evidence, f.Remedy = []string{"spec.topology.version is " + spec.String()}, "leave this cluster out with -n or --cluster, or name its version with --to-kubernetes"
 	case !started:
 		f.Message, f.Evidence = fmt.Sprintf("the upgrade to %s has not started: %s", c.Target, cmp.Or(summary, "no node has moved")), []string{"spec.topology.version is " + spec.String()}
-		f.Remedy = "set the cluster's version, and " + waitRemedy
+		if f.Remedy = "set the cluster's version, and " + waitRemedy; len(holds) > 0 {
+			f = heldBy(holds, f)
+			f.Remedy += "\nthen set the cluster's version"
+		}
 	case p.blind != nil:
 		return in.missed(p.blind, report.Fail, "whether the rollout to "+version.String()+" has finished")
 	case len(p.waiting) == 0 && c.TargetGap != nil:
 		return in.unread(c.TargetGap, report.Fail, "whether the cluster has asked for a later release than "+version.String())
 	case len(p.waiting) == 0:
-		return one(report.Pass, "the cluster is at %s: %s", version, summary)
-	case c.paused() || topology.False() && (topology.Reason == "Paused" || strings.HasSuffix(topology.Reason, "Deferred")):
-		f.Message, f.Remedy = fmt.Sprintf("the rollout to %s is paused or deferred, and will not go on by itself: %s", version, summary), describeCluster(c)
+		return append(one(report.Pass, "the cluster is at %s: %s", version, summary), t.badConditions(nil)...)
+	case len(holds) > 0:
+		f.Message = fmt.Sprintf("the rollout to %s is held, and will not go on by itself: %s", version, summary)
+		f = heldBy(holds, f)
 	default:
 		f.Message = fmt.Sprintf("rolling out %s: %s", version, summary)
 	}
@@ -216,7 +219,7 @@ func judgeClusterRollout(in *Input, c *Cluster) []report.Finding {
 
 func (in *Input) clusterProgress(c *Cluster, p *progress) {
 	p.waitUnless(c.Status.ObservedGeneration >= c.Generation, "the Cluster has a change that its controller has not seen")
-	hooks := c.Annotations["runtime.cluster.x-k8s.io/pending-hooks"]
+	hooks := c.Annotations[pendingHooks]
 	p.waitUnless(hooks == "", "lifecycle hooks are pending: %s", hooks)
 	switch topology := c.Status.Condition("TopologyReconciled"); {
 	case topologyBroken(topology):
@@ -236,7 +239,8 @@ func (in *Input) clusterProgress(c *Cluster, p *progress) {
 }
 
 // nodes judges the control plane, the pools and their Machines, and sums them up.
-func (p *progress) nodes(c *Cluster, plane *snapshot.ControlPlane, pools []*snapshot.MachineDeployment, machines []*snapshot.Machine, version Version, now time.Time) string {
+func (p *progress) nodes(t *tree, version Version) string {
+	c, plane, pools, machines, now := t.Cluster, t.plane, t.pools, t.machines, t.in.Snapshot.Time
 	p.waitUnless(sameVersion(version, plane.Spec.Version) && sameVersion(version, plane.Status.Version),
 		"the control plane is set to %s, and its oldest node is at %s", plane.Spec.Version, cmp.Or(plane.Status.Version, "an unknown version"))
 	wantPlanes, wantWorkers := p.replicas("KubeadmControlPlane", &plane.Meta, plane.Spec.Replicas, &plane.Status), 0

@@ -40,7 +40,8 @@ func Collect(ctx context.Context, site *kube.Site, options Options) (*snapshot.S
 		return nil, problem.WithNext(fmt.Errorf("reaching the Supervisor: %w", err), "check the connection and your login with: kubectl get --raw /apis")
 	}
 	s := &snapshot.Snapshot{
-		Time: time.Now().UTC().Truncate(time.Second), Server: site.Supervisor.Server(), Selection: options.Selection, Supervisor: &snapshot.Store{},
+		Time: time.Now().UTC().Truncate(time.Second), Revision: snapshot.Revision,
+		Server: site.Supervisor.Server(), Selection: options.Selection, Supervisor: &snapshot.Store{},
 	}
 	clusters, err := readClusters(ctx, supervisor, site, s)
 	if err != nil {

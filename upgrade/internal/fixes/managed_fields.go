@@ -26,11 +26,20 @@ func planManagedFields(ctx context.Context, run *Run) {
 			}
 			if object.Damage.Repairable() {
 				task.Steps = append(task.Steps, repairStep(run, object))
+				warnOfResuming(run, c, object)
 			}
 		}
 		if len(task.Steps) > 0 || run.Journal.IsUnfinished(task.Task) {
 			run.Plan.Add(ctx, task)
 		}
+	}
+}
+
+// warnOfResuming says that mending a control plane is not quiet: the topology controller retries all the time.
+func warnOfResuming(run *Run, c *checks.Cluster, object checks.AppliedObject) {
+	if object.Spec == snapshot.ControlPlanes.Spec() && (c.Requested || c.Status.Condition("TopologyReconciled").False()) {
+		run.Plan.Note("In %s, an upgrade that is stuck on this resumes at once: Cluster API starts replacing the control plane's nodes, "+
+			"and undo does not stop it. Apply the fix in a change window.", c.Key())
 	}
 }
 

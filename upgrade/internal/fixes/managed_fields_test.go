@@ -82,6 +82,16 @@ func TestRepairTurnsThe422Into200(t *testing.T) {
 	})
 }
 
+func TestPlanWarnsThatAStuckUpgradeResumes(t *testing.T) {
+	s := newSite(t, sharedSupervisor(t))
+	s.lose()
+	if r := s.fix("managed-fields", planOnly).want(0, "PLAN: 1 step"); strings.Contains(r.text, "resumes at once") {
+		t.Errorf("a cluster at rest has nothing to resume:\n%s", r.text)
+	}
+	s.supervisor.Patch(t, "Cluster.cluster.x-k8s.io", s.cluster.Key(), "spec: {topology: {version: v1.35.2+vmware.1}}")
+	s.fix("managed-fields", planOnly).want(0, "PLAN: 1 step", "resumes at once")
+}
+
 func TestPrintedRepairDoesTheSame(t *testing.T) {
 	s := newSite(t, sharedSupervisor(t))
 	s.lose()

@@ -24,6 +24,16 @@ var (
 	}, nil)
 )
 
+// Cluster API's labels and annotations.
+const (
+	// PoolLabel names the MachineDeployment of a Machine or a MachineSet.
+	PoolLabel = "cluster.x-k8s.io/deployment-name"
+	// TopologyPoolLabel is a MachineDeployment's name in the topology.
+	TopologyPoolLabel = "topology.cluster.x-k8s.io/deployment-name"
+	// HookAnnotationPrefix starts the annotations that keep a Cluster's upgrade from starting.
+	HookAnnotationPrefix = "before-upgrade.hook.cluster.cluster.x-k8s.io"
+)
+
 // Status is the part of a status that Cluster API kinds share. Each API version keeps the other's conditions aside.
 type Status struct {
 	ObservedGeneration int64      `json:"observedGeneration,omitempty"`
@@ -33,7 +43,8 @@ type Status struct {
 	} `json:"v1beta2,omitzero"`
 	Deprecated struct {
 		V1Beta1 struct {
-			Conditions Conditions `json:"conditions,omitempty"`
+			Conditions     Conditions `json:"conditions,omitempty"`
+			FailureMessage string     `json:"failureMessage,omitempty"`
 		} `json:"v1beta1,omitzero"`
 	} `json:"deprecated,omitzero"`
 }
@@ -41,6 +52,19 @@ type Status struct {
 // Condition returns the condition of that type, new style before old, or nil.
 func (s *Status) Condition(conditionType string) *Condition {
 	return cmp.Or(s.V1Beta2.Conditions.Get(conditionType), s.Conditions.Get(conditionType), s.Deprecated.V1Beta1.Conditions.Get(conditionType))
+}
+
+// All returns each type of condition once, new style before old.
+func (s *Status) All() Conditions {
+	all := slices.Clone(s.V1Beta2.Conditions)
+	for _, older := range []Conditions{s.Conditions, s.Deprecated.V1Beta1.Conditions} {
+		for _, cond := range older {
+			if all.Get(cond.Type) == nil {
+				all = append(all, cond)
+			}
+		}
+	}
+	return all
 }
 
 // Cluster is a workload cluster as the Supervisor sees it.
@@ -76,6 +100,9 @@ type Pool struct {
 	Metadata struct {
 		Annotations struct {
 			ResolveOSImage string `json:"run.tanzu.vmware.com/resolve-os-image,omitempty"`
+			// These two hold whatever their value is.
+			DeferUpgrade *string `json:"topology.cluster.x-k8s.io/defer-upgrade,omitempty"`
+			HoldSequence *string `json:"topology.cluster.x-k8s.io/hold-upgrade-sequence,omitempty"`
 		} `json:"annotations,omitzero"`
 	} `json:"metadata,omitzero"`
 }
@@ -90,11 +117,12 @@ func (c *Cluster) Class() Ref {
 type ReplicaStatus struct {
 	Status
 	// Version is a control plane's lowest Machine version.
-	Version          string `json:"version,omitempty"`
-	Replicas         int    `json:"replicas,omitempty"`
-	ReadyReplicas    int    `json:"readyReplicas,omitempty"`
-	UpdatedReplicas  int    `json:"updatedReplicas,omitempty"`  // v1beta1
-	UpToDateReplicas int    `json:"upToDateReplicas,omitempty"` // v1beta2
+	Version             string `json:"version,omitempty"`
+	Replicas            int    `json:"replicas,omitempty"`
+	ReadyReplicas       int    `json:"readyReplicas,omitempty"`
+	UnavailableReplicas int    `json:"unavailableReplicas,omitempty"` // v1beta1
+	UpdatedReplicas     int    `json:"updatedReplicas,omitempty"`     // v1beta1
+	UpToDateReplicas    int    `json:"upToDateReplicas,omitempty"`    // v1beta2
 }
 
 // UpToDate counts the Machines that match the spec, in either API version.
@@ -112,7 +140,8 @@ type ControlPlane struct {
 				ControllerManager component `json:"controllerManager,omitzero"`
 				Scheduler         component `json:"scheduler,omitzero"`
 				Etcd              struct {
-					Local component `json:"local,omitzero"`
+					Local    component `json:"local,omitzero"`
+					External *struct{} `json:"external,omitempty"`
 				} `json:"etcd,omitzero"`
 			} `json:"clusterConfiguration,omitzero"`
 			InitConfiguration nodeConfiguration `json:"initConfiguration,omitzero"`
@@ -180,15 +209,29 @@ func (p *ControlPlane) ArgumentLists() []ArgumentList {
 type MachineDeployment struct {
 	Meta `json:"metadata"`
 	Spec struct {
-		ClusterName string `json:"clusterName,omitempty"`
-		Replicas    *int   `json:"replicas,omitempty"`
-		Template    struct {
+		ClusterName string   `json:"clusterName,omitempty"`
+		Replicas    *int     `json:"replicas,omitempty"`
+		Paused      bool     `json:"paused,omitempty"`
+		Strategy    strategy `json:"strategy,omitzero"` // v1beta1
+		Rollout     struct {
+			Strategy strategy `json:"strategy,omitzero"`
+		} `json:"rollout,omitzero"` // v1beta2
+		Template struct {
 			Spec struct {
 				Version string `json:"version"`
 			} `json:"spec"`
 		} `json:"template"`
 	} `json:"spec"`
 	Status ReplicaStatus `json:"status,omitzero"`
+}
+
+type strategy struct {
+	Type string `json:"type,omitempty"`
+}
+
+// Strategy is RollingUpdate, OnDelete or "", in either API version.
+func (d *MachineDeployment) Strategy() string {
+	return cmp.Or(d.Spec.Rollout.Strategy.Type, d.Spec.Strategy.Type)
 }
 
 // ClusterName prefers the spec, which is required, to the label.
@@ -217,6 +260,14 @@ type Machine struct {
 
 // ClusterName prefers the spec, which is required, to the label.
 func (m *Machine) ClusterName() string { return cmp.Or(m.Spec.ClusterName, m.Meta.ClusterName()) }
+
+// Failure is the message of a Machine that has failed for good, in either API version.
+func (m *Machine) Failure() string {
+	return cmp.Or(m.Status.FailureMessage, m.Status.Deprecated.V1Beta1.FailureMessage)
+}
+
+// Failed reports whether the Machine has failed for good.
+func (m *Machine) Failed() bool { return m.Status.Phase == "Failed" || m.Failure() != "" }
 
 // InControlPlane tells a control plane Machine from a worker.
 func (m *Machine) InControlPlane() bool {

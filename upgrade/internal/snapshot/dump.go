@@ -112,7 +112,7 @@ func (f *dumpFile) unproven(spec *Spec) *Gap {
 }
 
 func (d *dump) finish(name string) (*Snapshot, error) {
-	s := &Snapshot{Time: d.newest.UTC().Truncate(time.Second), Dump: true, Untrusted: d.untrusted, Workloads: map[string]*Store{}}
+	s := &Snapshot{Time: d.newest.UTC().Truncate(time.Second), Revision: Revision, Dump: true, Untrusted: d.untrusted, Workloads: map[string]*Store{}}
 	everything, err := storeOf(d.files, []Source{Clusters})
 	if err != nil {
 		return nil, err

@@ -12,6 +12,8 @@ import (
 type Snapshot struct {
 	// Time is when the site was read. Checks measure ages against it, never against the clock.
 	Time time.Time `json:"time"`
+	// Revision says which fields were kept when the objects were read. It is zero in the first release's files.
+	Revision int `json:"revision,omitempty"`
 	// Server is the Supervisor's address. It is empty for a dump.
 	Server string `json:"server,omitempty"`
 	// Dump is set when the objects came from kubectl's output.
@@ -29,6 +31,18 @@ type Snapshot struct {
 	Untrusted []string `json:"untrusted,omitempty"`
 	// Bundles is what the registry held.
 	Bundles []Bundle `json:"bundles,omitempty"`
+}
+
+// Revision rises when a kind that was already read gains a field, whose absence from an older file proves nothing.
+const Revision = 1
+
+// UnkeptHolds is the gap of a snapshot from before the fields that hold a rollout were kept, or nil.
+func (s *Snapshot) UnkeptHolds() *Gap {
+	if s.Revision >= 1 {
+		return nil
+	}
+	return &Gap{Reason: NotCollected, Detail: "not collected by the release that saved this snapshot: hook annotations, paused, deferred and OnDelete pools, " +
+		"and the conditions of MachineSets, health checks, vSphere objects and AddonInstalls"}
 }
 
 // Selection narrows a run to some clusters. The zero value selects all.

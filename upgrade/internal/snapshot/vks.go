@@ -121,6 +121,7 @@ type AddonInstall struct {
 			Ref Ref `json:"ref,omitzero"`
 		} `json:"releaseFilter,omitzero"`
 	} `json:"spec"`
+	Status ConditionStatus `json:"status,omitzero"`
 }
 
 // ClusterAddon is one add-on on one cluster, named CLUSTER-ADDON.

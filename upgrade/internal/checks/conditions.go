@@ -1,0 +1,162 @@
+package checks
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/vks-airlock/vks-airlock/report"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/snapshot"
+)
+
+// A condition is good when True, also one of a type that is new to us, unless its type is listed here or names a fault.
+var (
+	// activities are True while a controller is changing something.
+	activities = []string{"RollingOut", "ScalingUp", "ScalingDown", "Remediating", "Updating", "Deleting"}
+	// neutral conditions say nothing about health. Paused is judged by its cause, since one pause shows on every object below it.
+	neutral       = []string{"Paused", "UpdatesAvailable", "Reconciling", "Progressing"}
+	faultSuffixes = []string{"Failed", "Failure", "Error", "Pressure", "Degraded", "Unavailable", "Unhealthy", "Stalled", "Blocked", "NotReady"}
+	// summaries repeat what the Machines below an object report.
+	summaries = []string{
+		"Ready", "Available", "MachinesReady", "MachineSetReady", "ReplicasReady", "Resized", "NodesHealthy", "NodePoolsReady",
+		"ControlPlaneReady", "ControlPlaneAvailable", "ControlPlaneMachinesReady", "ControlPlaneComponentsHealthy", "WorkersAvailable", "WorkerMachinesReady",
+	}
+)
+
+func isBad(cond *snapshot.Condition) bool {
+	named := func(suffix string) bool { return strings.HasSuffix(cond.Type, suffix) }
+	switch {
+	case slices.ContainsFunc(neutral, named) || cond.Severity == "Info":
+		return false
+	case slices.ContainsFunc(activities, named) || slices.ContainsFunc(faultSuffixes, named):
+		return cond.True()
+	}
+	return !cond.True()
+}
+
+// bad returns the bad conditions as evidence. With explained, it leaves out those that sum up a fault that has its own finding.
+func (t *tree) bad(conditions snapshot.Conditions, explained bool) []string {
+	var lines []string
+	for i := range conditions {
+		switch cond := &conditions[i]; {
+		case !isBad(cond):
+		case strings.HasPrefix(cond.Type, "Etcd") && t.externalEtcd(): // Nobody inspects it, so it stays Unknown.
+		case explained && (slices.Contains(summaries, cond.Type) || slices.Contains(activities, cond.Type)):
+		case len(t.unfinished) > 0 && (slices.Contains(activities, cond.Type) || strings.HasSuffix(cond.Type, "UpToDate") || cond.Reason == "PreflightCheckFailed"):
+		default:
+			lines = append(lines, excerpt(cond.String()))
+		}
+	}
+	return lines
+}
+
+// badConditions warns of each object with a bad condition, unless it is among those reported.
+func (t *tree) badConditions(reported []report.Finding) []report.Finding {
+	var findings []report.Finding
+	warn := func(spec *snapshot.Spec, meta *snapshot.Meta, evidence []string) {
+		if len(evidence) == 0 {
+			return
+		}
+		f := t.about(spec, meta)
+		f.Message, f.Evidence = "a controller reports a fault on this "+spec.Kind+", which may hold an upgrade", firstFew(evidence)
+		if !slices.ContainsFunc(reported, func(other report.Finding) bool { return other.Object == f.Object }) {
+			findings = append(findings, f)
+		}
+	}
+	store := t.in.Supervisor
+	// faulty holds the Machines that are at fault, and what they belong to.
+	faulty, planeFaulty := map[string]bool{}, false
+	for _, m := range t.machines {
+		if !t.machineAtFault(m) {
+			continue
+		}
+		faulty[m.Name], faulty[m.Labels[snapshot.PoolLabel]], planeFaulty = true, true, planeFaulty || m.InControlPlane()
+		if m.Status.NodeRef.Name != "" && !m.Deleting() {
+			warn(snapshot.Machines.Spec(), &m.Meta, t.bad(m.Status.All(), false))
+		}
+	}
+	if plane := t.plane; plane != nil {
+		conditions := plane.Status.All()
+		if slices.ContainsFunc(t.machines, func(m *snapshot.Machine) bool {
+			return m.InControlPlane() && !m.Status.Condition("EtcdMemberHealthy").True()
+		}) && planeFaulty {
+			conditions = without(conditions, "EtcdClusterHealthy")
+		}
+		warn(snapshot.ControlPlanes.Spec(), &plane.Meta, append(t.bad(conditions, planeFaulty), t.unseen(&plane.Meta, &plane.Status.Status)...))
+	}
+	for _, pool := range t.pools {
+		warn(snapshot.MachineDeployments.Spec(), &pool.Meta, append(t.bad(pool.Status.All(), faulty[pool.Name]), t.unseen(&pool.Meta, &pool.Status.Status)...))
+	}
+	for _, kind := range snapshot.ReportingKinds {
+		objects, _ := kind.Of(store, t.Cluster.Cluster)
+		for _, object := range objects {
+			if !slices.ContainsFunc(object.OwnerReferences, func(owner snapshot.Ref) bool { return owner.Kind == "Machine" && faulty[owner.Name] }) {
+				warn(kind.Spec(), &object.Meta, t.bad(object.Status.All(), kind == snapshot.MachineSets && faulty[object.Labels[snapshot.PoolLabel]]))
+			}
+		}
+	}
+	explained := len(faulty)+len(findings) > 0 || t.available().False()
+	warn(snapshot.Clusters.Spec(), &t.Meta, t.bad(t.ownConditions(), explained))
+	t.addonConditions(explained, warn)
+	return findings
+}
+
+// unseen is evidence of a controller that is not running, and whose good conditions are therefore old.
+func (t *tree) unseen(meta *snapshot.Meta, status *snapshot.Status) []string {
+	if status.ObservedGeneration == 0 || status.ObservedGeneration >= meta.Generation || t.paused() || t.underWay() {
+		return nil
+	}
+	return []string{fmt.Sprintf("its controller has seen generation %d, not %d", status.ObservedGeneration, meta.Generation)}
+}
+
+// ownConditions are the Cluster's conditions that no other finding has.
+func (t *tree) ownConditions() snapshot.Conditions {
+	conditions := without(t.Status.All(), "SystemChecksSucceeded", "AddonsReconciled")
+	topology := t.Status.Condition("TopologyReconciled")
+	// A hook that asks for time is the one wait that no object but this condition shows.
+	hooked := topology.False() && topology.Reason == "LifecycleHookBlocking" && len(t.hookHolds()) == 0
+	if topologyBroken(topology) || t.paused() || len(t.unfinished) > 0 && !hooked || len(t.in.failingHook(t.Cluster)) > 0 {
+		return without(conditions, "TopologyReconciled")
+	}
+	for i := range conditions {
+		if conditions[i].Type == "TopologyReconciled" {
+			conditions[i].Severity = "" // v1beta1 gives every wait the severity Info.
+		}
+	}
+	return conditions
+}
+
+// addonConditions covers VKS's own kinds, but for what cluster-health and addon report of them.
+func (t *tree) addonConditions(explained bool, warn func(*snapshot.Spec, *snapshot.Meta, []string)) {
+	store := t.in.Supervisor
+	addons, _ := t.in.clusterAddons(t.Cluster)
+	unready := map[string]bool{}
+	for _, addon := range addons {
+		if addon.Status.Conditions.Get("Ready").True() {
+			warn(snapshot.ClusterAddons.Spec(), &addon.Meta, t.bad(addon.Status.Conditions, false))
+		} else {
+			unready[strings.TrimPrefix(addon.Name, t.Name+"-")] = true
+		}
+	}
+	for _, namespace := range []string{t.Namespace, snapshot.PublicNamespace} {
+		installs, _ := snapshot.AddonInstalls.In(store, namespace)
+		for _, install := range installs {
+			if evidence := t.bad(install.Status.Conditions, false); evidence != nil && !unready[install.Spec.AddonRef.Name] && selects(install, t.labels()) {
+				warn(snapshot.AddonInstalls.Spec(), &install.Meta, evidence)
+			}
+		}
+	}
+	if len(t.in.bootstrapHealth(t.Cluster)) > 0 {
+		return
+	}
+	if bootstrap, _ := snapshot.ClusterBootstraps.Get(store, t.Namespace, t.Name); bootstrap != nil {
+		warn(snapshot.ClusterBootstraps.Spec(), &bootstrap.Meta, t.bad(bootstrap.Status.Conditions, false))
+	}
+	if tkc, _ := snapshot.TanzuClusters.Get(store, t.Namespace, t.Name); tkc != nil {
+		warn(snapshot.TanzuClusters.Spec(), &tkc.Meta, t.bad(tkc.Status.Conditions, explained))
+	}
+}
+
+func without(conditions snapshot.Conditions, types ...string) snapshot.Conditions {
+	return slices.DeleteFunc(slices.Clone(conditions), func(cond snapshot.Condition) bool { return slices.Contains(types, cond.Type) })
+}

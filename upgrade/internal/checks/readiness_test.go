@@ -1,0 +1,229 @@
+package checks_test
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/vks-airlock/vks-airlock/internal/testbed"
+	"github.com/vks-airlock/vks-airlock/internal/testbed/kubetest"
+	"github.com/vks-airlock/vks-airlock/report"
+	"github.com/vks-airlock/vks-airlock/upgrade"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/snapshot"
+)
+
+const (
+	hookAnnotation = `metadata: {annotations: {before-upgrade.hook.cluster.cluster.x-k8s.io/backup: ""}}`
+	pause          = `metadata: {annotations: {cluster.x-k8s.io/paused: ""}}`
+	classKind      = "ClusterClass.cluster.x-k8s.io"
+	classKey       = "vmware-system-vks-public/builtin-generic-v3.6.0"
+)
+
+func patched(kind, key string, patches ...string) func(site) {
+	return func(s site) {
+		for _, patch := range patches {
+			s.patch(kind, key, patch)
+		}
+	}
+}
+
+func reports(kind, key, conditionType, status, message string) func(site) {
+	return func(s site) { s.condition(kind, key, conditionType, status, "Because", message) }
+}
+
+func poolAnnotation(key string) string {
+	return `spec: {topology: {workers: {machineDeployments: [{class: node-pool, name: workers, metadata: {annotations: {topology.cluster.x-k8s.io/` + key + `: ""}}}]}}}`
+}
+
+// member is an object of team/web with one condition.
+func member(apiVersion, kind, name, condition string) func(site) {
+	return func(s site) {
+		s.add("{apiVersion: " + apiVersion + ", kind: " + kind + ", metadata: {namespace: team, name: " + name +
+			", labels: {cluster.x-k8s.io/cluster-name: web}}, spec: {clusters: [{selector: {}}]}, status: {conditions: [" + condition + "]}}")
+	}
+}
+
+func deleting(key string) func(site) {
+	return func(s site) {
+		s.patch(machineKind, key, "metadata: {finalizers: [example.com/hold]}")
+		s.Cleanup(func() { s.patch(machineKind, key, "metadata: {finalizers: null}") })
+		s.supervisor.Delete(s.T, machineKind, key)
+	}
+}
+
+func TestReadiness(t *testing.T) {
+	const capi, addons = "cluster.x-k8s.io/v1beta2", "addons.kubernetes.vmware.com/v1alpha1"
+	const cp, worker, pool = "team/web-cp-0", "team/web-workers-0", "team/web-workers"
+	scenarios := []scenario{
+		{name: "at rest", want: report.Pass},
+		{name: "an unfinished upgrade", change: func(s site) { s.request("v1.34.2+vmware.1") }, want: report.Fail, says: []string{"refuses another version"}},
+		{name: "one old worker", change: patched(machineKind, worker, "spec: {version: v1.34.0+vmware.1}"), want: report.Fail, says: []string{"web-workers-0"}},
+		{name: "the upgrade that is asked about", change: func(s site) { s.request(v135) }, want: report.Pass, says: []string{"under way"}},
+		{name: "a paused control plane", change: patched(planeKind, "team/web-cp", pause), want: report.Fail, says: []string{"web-cp is paused"}},
+		{name: "a pool with spec.paused", change: patched(poolKind, pool, "spec: {paused: true}"), want: report.Fail, says: []string{"web-workers is paused"}},
+		{name: "a paused Machine", change: patched(machineKind, worker, pause), want: report.Fail},
+		{name: "OnDelete", change: patched(poolKind, pool, "spec: {rollout: {strategy: {type: OnDelete}}}"), want: report.Warn, says: []string{"OnDelete"}},
+		{name: "OnDelete in v1beta1", change: patched(poolKind, pool, "spec: {strategy: {type: OnDelete}}"), want: report.Warn, says: []string{"OnDelete"}},
+		{name: "a hook annotation", change: patched(clusterKind, "team/web", hookAnnotation), want: report.Warn, says: []string{"before-upgrade.hook"}},
+		{name: "a held sequence", change: patched(clusterKind, "team/web", poolAnnotation("hold-upgrade-sequence")), want: report.Warn, says: []string{"all later ones"}},
+		{name: "a hook that asks for time", want: report.Warn, says: []string{"backup is running"}, change: func(s site) {
+			s.request(v135)
+			s.condition(clusterKind, "team/web", "TopologyReconciled", "False", "LifecycleHookBlocking", "backup is running")
+		}},
+		{name: "a crashing scheduler", change: reports(machineKind, cp, "SchedulerPodHealthy", "False", "CrashLoopBackOff"), want: report.Fail, says: []string{cp[5:], "CrashLoopBackOff"}},
+		{name: "an etcd member in doubt", change: reports(machineKind, cp, "EtcdMemberHealthy", "Unknown", "no answer"), want: report.Fail, says: []string{"no answer"}},
+		{name: "unreported components", change: patched(machineKind, cp, `status: {conditions: [{type: Ready, status: "True"}]}`), want: report.Fail, says: []string{"no EtcdPodHealthy"}},
+		{name: "external etcd", want: report.Pass, change: func(s site) {
+			patched(planeKind, "team/web-cp", "spec: {kubeadmConfigSpec: {clusterConfiguration: {etcd: {external: {caFile: /ca}}}}}", "status: {observedGeneration: 2}")(s)
+			reports(planeKind, "team/web-cp", "EtcdClusterHealthy", "Unknown", "not inspected")(s)
+			reports(machineKind, cp, "EtcdMemberHealthy", "Unknown", "not inspected")(s)
+		}},
+		{name: "a leaving control plane Machine", change: deleting(cp), want: report.Fail},
+		{name: "a leaving worker", change: deleting(worker), want: report.Warn},
+		{name: "a failed worker", change: patched(machineKind, worker, "status: {deprecated: {v1beta1: {failureMessage: no VM}}}"), want: report.Warn, says: []string{"no VM"}},
+		{name: "provisioning", change: patched(planeKind, "team/web-cp", "status: {version: null}"), want: report.Fail, says: []string{"provisioning"}},
+		{name: "scaling", change: patched(planeKind, "team/web-cp", "status: {replicas: 2}"), want: report.Warn, says: []string{"scaling"}},
+		{name: "a stale class", change: patched(classKind, classKey, "spec: {patches: []}", "status: {observedGeneration: 1}"), want: report.Fail, says: []string{"must be 2, but is 1"}},
+		{name: "a blocked MachineSet", want: report.Fail, says: []string{"web-workers-x"},
+			change: member(capi, "MachineSet", "web-workers-x", `{type: ScalingUp, status: "True", message: '("KubeadmVersionSkew" preflight check failed)'}`)},
+		{name: "a condition that is new to us", change: reports(machineKind, worker, "DiskWhole", "False", "cracked"), want: report.Warn, says: []string{worker[5:], "cracked"}},
+		{name: "a fault that is absent", change: reports(machineKind, worker, "DiskPressure", "False", ""), want: report.Pass},
+		{name: "no updates", change: reports(clusterKind, "team/web", "UpdatesAvailable", "False", ""), want: report.Pass},
+		{name: "a health check", change: member(capi, "MachineHealthCheck", "web-mhc", `{type: RemediationAllowed, status: "False"}`), want: report.Warn, says: []string{"web-mhc"}},
+		{name: "an AddonInstall", change: member(addons, "AddonInstall", "dns", `{type: Ready, status: "False"}`), want: report.Warn, says: []string{"AddonInstall/dns"}},
+		{name: "a refused kind", refused: "machinesets", want: report.Warn, says: []string{"machinesets"}},
+	}
+	for i := range scenarios {
+		scenarios[i].to = "1.35"
+	}
+	runScenarios(t, "upgrade-readiness", scenarios)
+}
+
+// A waiver names one check, so a second finding for the same fault would shut a gate that it had opened.
+func TestReadinessRepeatsNoOtherCheck(t *testing.T) {
+	s := newSite(t)
+	s.patch(clusterKind, "team/web", "spec: {paused: true}")
+	s.condition(planeKind, "team/web-cp", "Paused", "True", "Paused", "")
+	s.patch(machineKind, "team/web-cp-0", `status: {nodeRef: null, conditions: [{type: Ready, status: "False"}]}`)
+	s.patch(planeKind, "team/web-cp", "status: {readyReplicas: 0}")
+	s.condition(planeKind, "team/web-cp", "MachinesReady", "False", "NotReady", "")
+	s.condition(classKind, classKey, "VariablesReconciled", "False", "VariableDiscoveryFailed", "")
+	for _, conditionType := range []string{"Available", "ControlPlaneMachinesReady", "TopologyReconciled", "SystemChecksSucceeded", "AddonsReconciled"} {
+		s.condition(clusterKind, "team/web", conditionType, "False", "ReconcileFailed", "")
+	}
+	want(t, s.judge(upgrade.Gate{Kubernetes: "1.35", Checks: []string{"cluster-health"}}), report.Fail)
+	want(t, s.judge(upgrade.Gate{Kubernetes: "1.35", Checks: []string{"upgrade-readiness"}}), report.Pass)
+}
+
+func TestPostflightNamesTheHold(t *testing.T) {
+	for says, change := range map[string]func(site){
+		"before-upgrade.hook": patched(clusterKind, "team/web", hookAnnotation),
+		"defer-upgrade":       patched(clusterKind, "team/web", poolAnnotation("defer-upgrade")),
+		"web-cp is paused":    patched(planeKind, "team/web-cp", pause),
+		"OnDelete":            patched(poolKind, "team/web-workers", "spec: {rollout: {strategy: {type: OnDelete}}}"),
+		"CrashLoopBackOff":    reports(machineKind, "team/web-cp-0", "SchedulerPodHealthy", "False", "CrashLoopBackOff"),
+	} {
+		t.Run(says, func(t *testing.T) {
+			s := newSite(t)
+			s.request(v135)
+			gate := upgrade.Gate{Postflight: true, Checks: []string{"rollout"}}
+			want(t, s.judge(gate), report.Pending, "--wait")
+			change(s)
+			findings := s.judge(gate)
+			if want(t, findings, report.Pending, says, "by itself"); strings.Contains(findings[0].Remedy, "--wait") {
+				t.Errorf("waiting cannot help: %+v", findings[0])
+			}
+		})
+	}
+}
+
+func judgeFile(t *testing.T, gate upgrade.Gate, paths ...string) *report.Report {
+	t.Helper()
+	snapshot, err := upgrade.Open(paths...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	r, err := gate.Judge(snapshot)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return r
+}
+
+func TestFirstReleasesSnapshotIsNotCollected(t *testing.T) {
+	r := judgeFile(t, upgrade.Gate{}, filepath.Join(testbed.Root(t), "testdata", "demo", "ready.json"))
+	want(t, r.Findings, report.Warn, "not collected by the release that saved", "components are healthy")
+}
+
+func TestMachineStuckOnItsWayOut(t *testing.T) {
+	dump := strings.Replace(kubetest.Cluster{Namespace: "team", Name: "web"}.YAML(), "  name: web-workers-0\n", "  name: web-workers-0\n  deletionTimestamp: \"2026-01-05T10:00:00Z\"\n", 1)
+	file := filepath.Join(t.TempDir(), "dump.yaml")
+	if err := os.WriteFile(file, []byte(dump), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	want(t, judgeFile(t, upgrade.Gate{Kubernetes: "1.35", Checks: []string{"upgrade-readiness"}}, file).Findings, report.Fail, "web-workers-0", "stuck on its way out")
+}
+
+// The captures were written by Cluster API's own controllers, and the table beside them has the right verdicts.
+func TestCapturesGetTheirVerdicts(t *testing.T) {
+	dir, ok := testbed.Shared(t, "kubernetes/captures")
+	if !ok {
+		return
+	}
+	table, _ := os.ReadFile(filepath.Join(dir, "README.md"))
+	rows := 0
+	for line := range strings.Lines(strings.ReplaceAll(string(table), "`", "")) {
+		cells := strings.Split(line, "|")
+		if len(cells) < 7 || !strings.Contains(cells[1], ".yaml") {
+			continue
+		}
+		for i := range cells {
+			cells[i] = strings.TrimSpace(cells[i])
+		}
+		rows++
+		t.Run(cells[1]+" "+cells[2], func(t *testing.T) {
+			gate := upgrade.Gate{Kubernetes: cells[3], Checks: []string{"cluster-health", "managed-fields", "upgrade-readiness"}}
+			if cells[2] == "postflight" {
+				gate.Postflight, gate.Checks[2] = true, "rollout"
+			}
+			r := judgeFile(t, gate, captureAmongHealthyObjects(t, filepath.Join(dir, cells[1])))
+			var faults strings.Builder
+			r.Findings = slices.DeleteFunc(r.Findings, func(f report.Finding) bool { return f.Status == report.Pass })
+			_ = r.WriteText(&faults, report.TextOptions{})
+			t.Log(&faults)
+			if !strings.Contains(cells[4], string(rune('0'+r.ExitCode()))) || !strings.Contains(faults.String(), cells[5]) || cells[4] == "0" && len(r.Findings) > 0 {
+				t.Errorf("want exit %s, naming %q", cells[4], cells[5])
+			}
+		})
+	}
+	if rows == 0 {
+		t.Error("the table has no row")
+	}
+}
+
+// captureAmongHealthyObjects returns a dump, dated as the capture is, in which the kinds that it lacks are empty.
+func captureAmongHealthyObjects(t *testing.T, capture string) string {
+	data, err := os.ReadFile(capture)
+	if err != nil {
+		t.Fatal(err)
+	}
+	first, _, _ := strings.Cut(string(data), "\n")
+	taken, err := time.Parse(time.RFC3339, strings.TrimPrefix(first, "# Taken "))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, source := range snapshot.Sources(snapshot.Supervisor) {
+		if spec := source.Spec(); !strings.Contains(string(data), "\n  kind: "+spec.Kind+"\n") {
+			data = append(data, "\n---\n{apiVersion: "+strings.TrimPrefix(spec.Group+"/"+spec.Versions[0], "/")+", kind: "+spec.Kind+"List, items: []}"...)
+		}
+	}
+	file := filepath.Join(t.TempDir(), "dump.yaml")
+	if err := errors.Join(os.WriteFile(file, data, 0o600), os.Chtimes(file, taken, taken)); err != nil {
+		t.Fatal(err)
+	}
+	return file
+}
