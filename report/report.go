@@ -31,6 +31,10 @@ type Finding struct {
 	Remedy string `json:"remedy,omitempty"`
 	// Reference is the URL or title of the article that describes the failure.
 	Reference string `json:"reference,omitempty"`
+	// Unchecked marks a warning or a skip that stands for something that could not be looked at.
+	Unchecked bool `json:"unchecked,omitempty"`
+	// Fixable is set when Remedy is the command upgrade fix for this check.
+	Fixable bool `json:"fixable,omitempty"`
 	// Baseline is set on findings other than passes when the run was compared with a baseline.
 	Baseline Change `json:"baseline,omitempty"`
 	// Waiver and WaivedStatus are set on a waived finding: the waiver, and the status that it set aside.

@@ -2,7 +2,6 @@ package upgrade
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/vks-airlock/vks-airlock/report"
 	"github.com/vks-airlock/vks-airlock/upgrade/internal/checks"
@@ -31,7 +30,7 @@ func (g Gate) compare(r *report.Report, now *checks.Input) error {
 	r.BaselineTime = baseline.Time
 	// The baseline is judged twice: as preflight saw it, and as this gate would have seen it at rest.
 	preflight, err := checks.NewInput(baseline, checks.Question{
-		Phase: checks.Preflight, Service: baseline.Request.Service, Kubernetes: checks.ParseVersion(baseline.Request.Kubernetes), Catalog: now.Catalog,
+		Phase: checks.Preflight, Service: baseline.Request.Service, Kubernetes: checks.ParseVersion(baseline.Request.Kubernetes), Catalog: now.Catalog, Commands: now.Commands,
 	})
 	if err != nil {
 		return err
@@ -40,10 +39,10 @@ func (g Gate) compare(r *report.Report, now *checks.Input) error {
 	if err != nil {
 		return err
 	}
-	before, _ := g.findings(preflight, "")
-	alsoBefore, _ := g.findings(atRest, "")
+	before := g.siteFindings(preflight)
+	bundlesBefore, _ := g.bundleFindings(preflight, "")
 	existed := map[findingKey]bool{}
-	for _, f := range slices.Concat(before, alsoBefore) {
+	for _, f := range slices.Concat(bundlesBefore, before, g.siteFindings(atRest)) {
 		existed[keyOf(f)] = true
 	}
 	for i := range r.Findings {
@@ -60,27 +59,33 @@ func (g Gate) compare(r *report.Report, now *checks.Input) error {
 	if err != nil {
 		return err
 	}
-	still, _ := g.findings(again, "")
-	remains := map[findingKey]bool{}
-	for _, f := range still {
-		remains[keyOf(f)] = true
-	}
-	r.Resolved = slices.DeleteFunc(resolved(before, r.Findings), func(f report.Finding) bool { return remains[keyOf(f)] })
+	r.Resolved = resolved(append(checks.VerifiedAgain(now), before...), r.Findings, g.siteFindings(again))
 	return nil
 }
 
-// resolved returns the faults that are gone. One counts only if its check has looked again and could see.
-func resolved(before, now []report.Finding) []report.Finding {
+// resolved returns the faults that are gone. One counts only if its check has looked again and could see, in this gate (now)
+// and in preflight (again).
+func resolved(before, now, again []report.Finding) []report.Finding {
 	type scope struct{ check, cluster string }
-	judged, blind, open := map[scope]bool{}, map[scope]bool{}, map[[2]string]bool{}
+	judged, blind, open, remains := map[scope]bool{}, map[scope]bool{}, map[[2]string]bool{}, map[findingKey]bool{}
 	for _, f := range now {
-		where := scope{f.Check, f.Cluster}
-		judged[where] = judged[where] || f.Status != report.Skip
-		blind[where] = blind[where] || f.Status == report.Unknown || strings.HasPrefix(f.Message, checks.CouldNotTell)
-		open[[2]string{f.Check, f.Object}] = open[[2]string{f.Check, f.Object}] || !isQuiet(f)
+		if f.Status != report.Skip {
+			judged[scope{f.Check, f.Cluster}] = true
+		}
+		if !isQuiet(f) {
+			open[[2]string{f.Check, f.Object}] = true
+		}
+	}
+	for _, f := range again {
+		remains[keyOf(f)] = true
+	}
+	for _, f := range slices.Concat(now, again) {
+		if f.Status == report.Unknown || f.Unchecked {
+			blind[scope{f.Check, f.Cluster}] = true
+		}
 	}
 	return slices.DeleteFunc(before, func(f report.Finding) bool {
 		where := scope{f.Check, f.Cluster}
-		return !isFault(f) || !judged[where] || blind[where] || open[[2]string{f.Check, f.Object}] || strings.HasPrefix(f.Message, checks.AboutInstalled)
+		return !isFault(f) || !judged[where] || blind[where] || open[[2]string{f.Check, f.Object}] || remains[keyOf(f)]
 	})
 }

@@ -81,7 +81,7 @@ func TestDumpIsJudgedLikeTheLiveSite(t *testing.T) {
 	s.supervisor.Patch(t, "Cluster.cluster.x-k8s.io", "team/web", "spec: {paused: true}")
 	s.workload.With(t, kubetest.Package("vmware-system-tkg", "web-antrea", "antrea.tanzu.vmware.com", "2.3.0", ""))
 	s.workload.Patch(t, "App.kappctrl.k14s.io", "vmware-system-tkg/web-antrea", "status: {consecutiveReconcileFailures: 1}")
-	gate := upgrade.Gate{Kubernetes: "1.35"}
+	gate := upgrade.Gate{Kubernetes: "1.35", Site: upgrade.Site{Kubeconfig: s.supervisor.Kubeconfig}}
 	live := s.run(gate)
 	want(t, live, "fail cluster-health", "fail pkgi")
 

@@ -2,16 +2,11 @@ package upgrade
 
 import (
 	"context"
-	"maps"
-	"slices"
-	"strings"
 	"time"
 
-	"github.com/vks-airlock/vks-airlock/internal/safetext"
 	"github.com/vks-airlock/vks-airlock/report"
 	"github.com/vks-airlock/vks-airlock/upgrade/internal/change"
 	"github.com/vks-airlock/vks-airlock/upgrade/internal/journal"
-	"github.com/vks-airlock/vks-airlock/upgrade/internal/kube"
 )
 
 // Execution says whether and how a plan is carried out. The zero value changes nothing.
@@ -73,55 +68,12 @@ func (e Execution) review(ctx context.Context, r *report.Report, plan *change.Pl
 		if f.Status == report.Fail || f.Status == report.Pending {
 			f.Status = report.Warn
 		}
-		if strings.HasPrefix(f.Remedy, "vks-airlock upgrade fix "+f.Check) {
-			f.Remedy = ""
+		if f.Fixable {
+			f.Remedy, f.Fixable = "", false
 		}
 	}
 	if appliable {
 		r.Next = []string{"run the same command with --apply to carry the plan out"}
 	}
 	return false, nil
-}
-
-// servers reaches the site's API servers, and knows how kubectl would.
-func (s Site) servers(connected *kube.Site) *change.Servers {
-	return &change.Servers{Dial: func(ctx context.Context, workload string) (*change.Server, error) {
-		if workload == "" {
-			return &change.Server{Client: connected.Supervisor, Kubectl: s.kubeconfigFlags(s.Context)}, nil
-		}
-		namespace, name, _ := strings.Cut(workload, "/")
-		client, err := connected.Workload(ctx, namespace, name)
-		if err != nil {
-			return nil, err
-		}
-		if contextName, ok := s.WorkloadContexts[workload]; ok {
-			return &change.Server{Client: client, Kubectl: s.kubeconfigFlags(contextName)}, nil
-		}
-		file := namespace + "_" + name + ".kubeconfig"
-		fetch := slices.Concat([]string{"kubectl"}, s.kubeconfigFlags(s.Context), []string{"get", "secret", name + "-kubeconfig", "-n", namespace, "-o", "jsonpath={.data.value}"})
-		return &change.Server{
-			Client: client, Kubectl: []string{"--kubeconfig", file},
-			Setup: "For kubectl by hand, first: (umask 077; " + safetext.Command(fetch...) + " | base64 -d > " + safetext.Quote(file) + ")",
-		}, nil
-	}}
-}
-
-func (s Site) kubeconfigFlags(contextName string) []string {
-	var flags []string
-	if s.Kubeconfig != "" {
-		flags = append(flags, "--kubeconfig", s.Kubeconfig)
-	}
-	if contextName != "" {
-		flags = append(flags, "--context", contextName)
-	}
-	return flags
-}
-
-// command suggests another upgrade command that reaches the same site.
-func (s Site) command(words ...string) string {
-	words = slices.Concat([]string{"vks-airlock", "upgrade"}, words, s.kubeconfigFlags(s.Context))
-	for _, key := range slices.Sorted(maps.Keys(s.WorkloadContexts)) {
-		words = append(words, "--workload-context", key+"="+s.WorkloadContexts[key])
-	}
-	return safetext.Command(words...)
 }

@@ -30,7 +30,9 @@ func facts(in *checks.Input, opened bool) []report.Fact {
 	}
 	add("Supervisor", s.Server)
 	add("Supervisor version", s.SupervisorVersion)
-	add("Installed VKS", cmp.Or(in.Installed, "could not be read"))
+	if len(in.Checks) == 0 || in.Installed != "" || in.InstalledGap.Reason != snapshot.NotCollected {
+		add("Installed VKS", cmp.Or(in.Installed, "could not be read"))
+	}
 	if in.Service != nil {
 		add("Target VKS", in.Service.Version+", from "+in.Service.Image)
 		image := checks.InstalledImage(s.Supervisor)

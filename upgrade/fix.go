@@ -40,7 +40,7 @@ type FixOptions struct {
 func Fixable() []string {
 	var ids []string
 	for _, fix := range fixes.All() {
-		ids = append(ids, fix.Check)
+		ids = append(ids, fix.Check.ID)
 	}
 	return ids
 }
@@ -75,7 +75,7 @@ func Fix(ctx context.Context, site Site, check string, options FixOptions) (*rep
 	if err != nil {
 		return nil, err
 	}
-	question, err := Gate{Kubernetes: options.Kubernetes, Catalog: options.Catalog}.question()
+	question, err := Gate{Site: site, Kubernetes: options.Kubernetes, Catalog: options.Catalog}.question()
 	if err != nil {
 		return nil, err
 	}
@@ -90,7 +90,7 @@ func Fix(ctx context.Context, site Site, check string, options FixOptions) (*rep
 		return nil, err
 	}
 	defer release()
-	run := &fixes.Run{Fix: fix, Strategy: options.Strategy, Supervisor: connected.Supervisor, Servers: site.servers(connected), Verify: options.Verify}
+	run := &fixes.Run{Fix: fix, Strategy: options.Strategy, Supervisor: connected.Supervisor, Servers: &change.Servers{Site: connected, Commands: question.Commands}, Verify: options.Verify}
 	if run.Journal, err = journal.Continue(path, check, server); err != nil {
 		return nil, err
 	}
@@ -100,7 +100,7 @@ func Fix(ctx context.Context, site Site, check string, options FixOptions) (*rep
 
 	gate := fix.Gate()
 	look := func() (*checks.Input, error) {
-		s, err := collect.Collect(ctx, connected, collect.Options{Selection: selection, SupervisorOnly: !gate.Workload})
+		s, err := collect.Collect(ctx, connected, collect.Options{Selection: selection, Reads: checks.Common.With(gate.Reads), Commands: question.Commands})
 		if err != nil {
 			return nil, err
 		}
@@ -161,7 +161,7 @@ func scopeFacts(in *checks.Input, server string) []report.Fact {
 func stillWaiting(findings, stopped []report.Finding) []report.Finding {
 	for i, f := range findings {
 		if f.Status == report.Fail && slices.ContainsFunc(stopped, func(s report.Finding) bool { return s.Status == report.Pending && s.Cluster == f.Cluster }) {
-			findings[i].Status, findings[i].Remedy = report.Pending, ""
+			findings[i].Status, findings[i].Remedy, findings[i].Fixable = report.Pending, "", false
 		}
 	}
 	return findings
@@ -180,6 +180,6 @@ func (s Site) afterFix(fix fixes.Fix, j *journal.Journal) []string {
 	}
 	return []string{
 		"keep the journal somewhere that outlives the upgrade: it is the only copy of the old state",
-		"once the rollout has finished: " + s.command("undo", "--journal", j.Path(), "--apply"),
+		"once the rollout has finished: " + s.Command("undo", "--journal", j.Path(), "--apply"),
 	}
 }

@@ -52,9 +52,26 @@ func (g Gate) CheckIDs() []string {
 
 func (g Gate) runs(id string) bool { return len(g.Checks) == 0 || slices.Contains(g.Checks, id) }
 
+// reads is what the gate's checks declare. A gate that runs them all reads for the other gate too, so that its snapshot serves both.
+func (g Gate) reads() snapshot.Reads {
+	if len(g.Checks) == 0 {
+		return snapshot.Everything()
+	}
+	reads := checks.Common
+	if slices.ContainsFunc(checks.BundleIDs, g.runs) {
+		reads = reads.With(checks.BundleReads)
+	}
+	for _, check := range checks.For(g.phase()) {
+		if g.runs(check.ID) {
+			reads = reads.With(check.Reads)
+		}
+	}
+	return reads
+}
+
 // question checks the gate's fields, and turns them into what the checks ask.
 func (g Gate) question() (checks.Question, error) {
-	q := checks.Question{Phase: g.phase(), Kubernetes: checks.ParseVersion(g.Kubernetes), Catalog: g.Catalog}
+	q := checks.Question{Phase: g.phase(), Kubernetes: checks.ParseVersion(g.Kubernetes), Catalog: g.Catalog, Checks: g.Checks, Commands: g.Site.commands()}
 	for _, id := range g.Checks {
 		if !slices.Contains(g.CheckIDs(), id) {
 			return q, problem.WithNext(problem.Input("--check %q is no check of this gate", id), "choose from: "+strings.Join(g.CheckIDs(), ", "))
@@ -112,8 +129,7 @@ func (g Gate) Collect(ctx context.Context) (*Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	needsWorkloads := slices.ContainsFunc(checks.For(q.Phase), func(c *checks.Check) bool { return c.Workload && g.runs(c.ID) })
-	data, err := collect.Collect(ctx, site, collect.Options{Selection: selection, SupervisorOnly: !needsWorkloads})
+	data, err := collect.Collect(ctx, site, collect.Options{Selection: selection, Reads: g.reads(), Commands: q.Commands})
 	if err != nil {
 		return nil, err
 	}
@@ -134,12 +150,14 @@ func (g Gate) Judge(s *Snapshot) (*report.Report, error) {
 	if q.Service == nil && !q.Kubernetes.Known() {
 		q.Service, q.Kubernetes = s.data.Request.Service, checks.ParseVersion(s.data.Request.Kubernetes)
 	}
+	q.Commands = q.Commands.Or(s.data.Flags)
 	in, err := checks.NewInput(s.data, q)
 	if err != nil {
 		return nil, err
 	}
 	r := &report.Report{Facts: facts(in, s.opened)}
-	r.Findings, r.Bundles = g.findings(in, g.Registry.trustID())
+	r.Findings, r.Bundles = g.bundleFindings(in, g.Registry.trustID())
+	r.Findings = append(r.Findings, g.siteFindings(in)...)
 	if g.Baseline != nil {
 		if err := g.compare(r, in); err != nil {
 			return nil, err
@@ -148,7 +166,7 @@ func (g Gate) Judge(s *Snapshot) (*report.Report, error) {
 	return r, nil
 }
 
-func (g Gate) findings(in *checks.Input, trust string) ([]report.Finding, []report.Bundle) {
+func (g Gate) bundleFindings(in *checks.Input, trust string) ([]report.Finding, []report.Bundle) {
 	var findings []report.Finding
 	var bundles []report.Bundle
 	if slices.ContainsFunc(checks.BundleIDs, g.runs) {
@@ -162,10 +180,15 @@ func (g Gate) findings(in *checks.Input, trust string) ([]report.Finding, []repo
 			})
 		}
 	}
+	return findings, bundles
+}
+
+func (g Gate) siteFindings(in *checks.Input) []report.Finding {
+	var findings []report.Finding
 	for _, check := range checks.For(in.Phase) {
 		if g.runs(check.ID) {
 			findings = append(findings, check.Run(in)...)
 		}
 	}
-	return findings, bundles
+	return findings
 }

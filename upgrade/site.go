@@ -4,12 +4,15 @@ package upgrade
 
 import (
 	"io"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/vks-airlock/vks-airlock/internal/problem"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/command"
 	"github.com/vks-airlock/vks-airlock/upgrade/internal/kube"
 	"github.com/vks-airlock/vks-airlock/upgrade/internal/snapshot"
 )
@@ -28,6 +31,33 @@ type Site struct {
 	Timeout time.Duration
 	// Debug, if set, gets a line for each request, without credentials.
 	Debug io.Writer
+	// Flags are the command line's other flags, each as --NAME=VALUE. A suggested command repeats those that it takes, but no login.
+	Flags []string
+}
+
+// Command suggests another upgrade command for the same site, such as "postflight", "--wait", "45m".
+func (s Site) Command(words ...string) string {
+	return s.commands().Airlock(append([]string{"upgrade"}, words...)...)
+}
+
+func (s Site) commands() command.Builder {
+	var flags command.Builder
+	add := func(name string, values ...string) {
+		for _, value := range values {
+			if value != "" {
+				flags = append(flags, "--"+name+"="+value)
+			}
+		}
+	}
+	add("kubeconfig", s.Kubeconfig)
+	add("context", s.Context)
+	for _, key := range slices.Sorted(maps.Keys(s.WorkloadContexts)) {
+		add("workload-context", key+"="+s.WorkloadContexts[key])
+	}
+	flags = append(flags, s.Flags...)
+	add("namespace", s.Namespace)
+	add("cluster", s.Clusters...)
+	return flags
 }
 
 // Contexts lists the contexts of the site's kubeconfig, or none if it cannot be read.

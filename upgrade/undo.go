@@ -8,6 +8,7 @@ import (
 	"github.com/vks-airlock/vks-airlock/internal/problem"
 	"github.com/vks-airlock/vks-airlock/report"
 	"github.com/vks-airlock/vks-airlock/upgrade/internal/change"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/checks"
 	"github.com/vks-airlock/vks-airlock/upgrade/internal/journal"
 )
 
@@ -36,11 +37,11 @@ func Undo(ctx context.Context, site Site, journalPath string, execution Executio
 	}
 
 	server := connected.Supervisor.Server()
-	undo := change.NewUndo(ctx, site.servers(connected), server, j, selected)
+	undo := change.NewUndo(ctx, &change.Servers{Site: connected, Commands: site.commands()}, server, j, selected)
 	if j.Supervisor != server {
 		undo.Note("The journal was written on %s, and this is %s. Objects are told apart by their UIDs, so another Supervisor's are left alone.", j.Supervisor, server)
 	}
-	if j.Check == "managed-fields" && len(undo.Shown.Steps) > 0 {
+	if j.Check == checks.ManagedFields.ID && len(undo.Shown.Steps) > 0 {
 		undo.Note("This puts the damaged managedFields back, and the upgrade will stop on them again.")
 	}
 	r := &report.Report{
@@ -56,7 +57,7 @@ func Undo(ctx context.Context, site Site, journalPath string, execution Executio
 	findings, err := undo.Apply(ctx, execution.pace())
 	r.Findings = append(r.Findings, findings...)
 	if len(r.Plan.Steps) > 0 {
-		r.Next = []string{"check the result: " + site.command("postflight", "--check", j.Check)}
+		r.Next = []string{"check the result: " + site.Command("postflight", "--check", j.Check)}
 	}
 	return r, err
 }

@@ -133,12 +133,6 @@ func addApplyFlags(cmd *cobra.Command) *applyFlags {
 }
 
 func (f *applyFlags) execution(a *app, cmd *cobra.Command) (upgrade.Execution, error) {
-	// An unset shell variable must not widen a change to every cluster, or send it elsewhere.
-	for _, name := range []string{"cluster", "namespace", "context", "kubeconfig", "journal", "strategy"} {
-		if flag := cmd.Flags().Lookup(name); flag != nil && flag.Changed && strings.Trim(flag.Value.String(), "[]") == "" {
-			return upgrade.Execution{}, problem.Input("--%s is empty: give it a value, or leave it out", name)
-		}
-	}
 	if f.wait < 0 {
 		return upgrade.Execution{}, problem.Input("--wait %s: give a duration such as 45m, or 0 to look only once", f.wait)
 	}

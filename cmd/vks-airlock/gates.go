@@ -4,11 +4,9 @@ import (
 	"context"
 	"errors"
 	"os"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/vks-airlock/vks-airlock/catalog"
 	"github.com/vks-airlock/vks-airlock/internal/problem"
@@ -89,9 +87,6 @@ func (a *app) addGateFlags(cmd *cobra.Command, gate upgrade.Gate) *gateFlags {
 }
 
 func (f *gateFlags) judge(ctx context.Context, _ []string, policy report.Policy) (*report.Report, error) {
-	if err := f.check(); err != nil {
-		return nil, err
-	}
 	gate, err := f.load()
 	if err != nil {
 		return nil, err
@@ -110,42 +105,14 @@ func (f *gateFlags) judge(ctx context.Context, _ []string, policy report.Policy)
 	if f.save != "" && r != nil {
 		err = errors.Join(err, snapshot.Save(f.save))
 		if err == nil && !gate.Postflight && policy.ExitCode(r.Findings) == 0 {
-			r.Next = []string{"Start the upgrade.", f.postflightLine()}
+			r.Next = []string{"Start the upgrade.", gate.Site.Command("postflight", "--baseline", f.save, "--wait", "45m")}
 		}
 	}
 	return r, err
 }
 
-// postflightLine is the command that follows a preflight, for the same site.
-func (f *gateFlags) postflightLine() string {
-	words := []string{"vks-airlock", "upgrade", "postflight", "--baseline", f.save, "--wait", "45m"}
-	f.cmd.Flags().Visit(func(flag *pflag.Flag) {
-		// Logins are left out, since the line ends up in reports.
-		if !slices.Contains([]string{
-			"kubeconfig", "context", "namespace", "cluster", "workload-context", "registry-map", "registry-ca-cert-path", "registry-insecure",
-			"signer-ca", "signer-subject", "signer-fingerprint", "key", "waivers",
-		}, flag.Name) {
-			return
-		}
-		values := []string{flag.Value.String()}
-		if repeated, ok := flag.Value.(pflag.SliceValue); ok {
-			values = repeated.GetSlice()
-		}
-		for _, value := range values {
-			words = append(words, "--"+flag.Name+"="+value)
-		}
-	})
-	return safetext.Command(words...)
-}
-
 // check refuses flags that contradict each other, before anything is read.
 func (f *gateFlags) check() error {
-	// An unset shell variable must not widen the question or drop a part of it.
-	for _, name := range []string{"service", "to-kubernetes", "baseline", "save", "namespace", "context", "cluster", "check"} {
-		if flag := f.cmd.Flags().Lookup(name); flag != nil && flag.Changed && slices.Contains([]string{"", "[]"}, flag.Value.String()) {
-			return problem.Input("--%s is empty: give it a value, or leave it out", name)
-		}
-	}
 	switch {
 	case f.wait < 0:
 		return problem.Input("--wait %s: give a positive duration, such as 45m", f.wait)
@@ -167,6 +134,9 @@ func (f *gateFlags) check() error {
 func (f *gateFlags) load() (gate upgrade.Gate, err error) {
 	gate = f.gate
 	if gate.Site, err = f.site.site(f.app); err != nil {
+		return gate, err
+	}
+	if err := f.check(); err != nil {
 		return gate, err
 	}
 	if gate.Catalog, err = f.app.catalog(); err != nil {

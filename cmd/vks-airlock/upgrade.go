@@ -1,9 +1,11 @@
 package main
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/vks-airlock/vks-airlock/internal/problem"
 	"github.com/vks-airlock/vks-airlock/upgrade"
@@ -29,12 +31,13 @@ Both only read. fix mends what they find, and undo takes a fix back.`
 
 // siteFlags are the flags that every upgrade command has.
 type siteFlags struct {
+	cmd              *cobra.Command
 	given            upgrade.Site
 	workloadContexts []string
 }
 
 func addSiteFlags(cmd *cobra.Command) *siteFlags {
-	f := &siteFlags{}
+	f := &siteFlags{cmd: cmd}
 	flags := cmd.Flags()
 	flags.StringVar(&f.given.Kubeconfig, "kubeconfig", "", "the Supervisor's kubeconfig `FILE` (default: as kubectl)")
 	flags.StringVar(&f.given.Context, "context", "", "the kubeconfig's `CONTEXT` for the Supervisor")
@@ -62,13 +65,54 @@ func addSiteFlags(cmd *cobra.Command) *siteFlags {
 
 func (f *siteFlags) site(a *app) (upgrade.Site, error) {
 	site := f.given
-	site.Debug = a.debugLog()
+	site.Debug, site.Flags = a.debugLog(), f.others()
+	if err := f.refuseEmpty(a); err != nil {
+		return site, err
+	}
 	if site.Timeout < 0 {
 		return site, problem.Input("--connect-timeout %s: give a positive duration, such as 30s", site.Timeout)
 	}
 	var err error
 	site.WorkloadContexts, err = parsePairs("--workload-context", "NS/NAME=CONTEXT", f.workloadContexts)
 	return site, err
+}
+
+// refuseEmpty keeps an unset shell variable from widening a run, dropping a part of it, or sending it elsewhere.
+func (f *siteFlags) refuseEmpty(a *app) error {
+	for _, name := range []string{"kubeconfig", "context", "namespace", "cluster", "service", "to-kubernetes", "baseline", "save", "check", "journal", "strategy"} {
+		flag := f.cmd.Flags().Lookup(name)
+		// A list drops an empty value as it is parsed.
+		if flag != nil && flag.Changed && (flag.Value.String() == "" || slices.Contains(flagValues(a.args, "--"+name), "")) {
+			return problem.Input("--%s is empty: give it a value, or leave it out", name)
+		}
+	}
+	return nil
+}
+
+// others returns the flags that were given and that a Site has no field for, without the logins.
+func (f *siteFlags) others() []string {
+	var given []string
+	f.cmd.Flags().Visit(func(flag *pflag.Flag) {
+		switch flag.Name {
+		case "kubeconfig", "context", "namespace", "cluster", "workload-context", "registry-username", "registry-password", "registry-token":
+			return
+		}
+		for _, value := range valuesOf(flag) {
+			if flag.Value.Type() == "bool" && value == "true" {
+				given = append(given, "--"+flag.Name)
+			} else {
+				given = append(given, "--"+flag.Name+"="+value)
+			}
+		}
+	})
+	return given
+}
+
+func valuesOf(flag *pflag.Flag) []string {
+	if repeated, ok := flag.Value.(pflag.SliceValue); ok {
+		return repeated.GetSlice()
+	}
+	return []string{flag.Value.String()}
 }
 
 // parsePairs reads a repeated KEY=VALUE flag.

@@ -66,11 +66,10 @@ func (p *Plan) Add(ctx context.Context, task Task) {
 func (p *Plan) append(task Task) {
 	p.tasks = append(p.tasks, plannedTask{task, len(p.Shown.Steps)})
 	for _, step := range task.Steps {
-		server := p.servers.known[step.Object.Workload]
-		p.Shown.Steps = append(p.Shown.Steps, step.describe(task.Cluster, server))
+		p.Shown.Steps = append(p.Shown.Steps, step.describe(task.Cluster, p.servers.Commands))
 		p.Shown.Journal = p.journal.Path()
-		if server.Setup != "" {
-			p.Note("%s", server.Setup)
+		if setup := p.servers.Commands.Setup(step.Object.Workload); setup != "" {
+			p.Note("For kubectl by hand, first: %s", setup)
 		}
 	}
 }

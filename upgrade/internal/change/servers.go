@@ -15,38 +15,38 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/command"
 	"github.com/vks-airlock/vks-airlock/upgrade/internal/journal"
 	"github.com/vks-airlock/vks-airlock/upgrade/internal/kube"
 )
 
-// Server is one API server.
-type Server struct {
-	Client *kube.Client
-	// Kubectl holds the flags that point kubectl at it, and Setup anything that a person must do first.
-	Kubectl []string
-	Setup   string
-
+// server is one API server.
+type server struct {
+	client   *kube.Client
 	identity string
 }
 
 // Servers reaches the Supervisor and its workload clusters, each on first use.
 type Servers struct {
-	// Dial connects to the workload cluster NAMESPACE/NAME, or for "" to the Supervisor.
-	Dial func(ctx context.Context, workload string) (*Server, error)
+	Site     *kube.Site
+	Commands command.Builder
 
-	known map[string]*Server
+	known map[string]*server
 }
 
-func (s *Servers) server(ctx context.Context, workload string) (*Server, error) {
+func (s *Servers) server(ctx context.Context, workload string) (*server, error) {
 	if s.known[workload] == nil {
-		server, err := s.Dial(ctx, workload)
+		client, err := s.Site.Supervisor, error(nil)
+		if namespace, name, inside := strings.Cut(workload, "/"); inside {
+			client, err = s.Site.Workload(ctx, namespace, name)
+		}
 		if err != nil {
 			return nil, err
 		}
 		if s.known == nil {
-			s.known = map[string]*Server{}
+			s.known = map[string]*server{}
 		}
-		s.known[workload] = server
+		s.known[workload] = &server{client: client}
 	}
 	return s.known[workload], nil
 }
@@ -65,7 +65,7 @@ func (s *Servers) call(ctx context.Context, workload string, request kube.Reques
 	if err != nil {
 		return err
 	}
-	body, err := server.Client.Do(ctx, request)
+	body, err := server.client.Do(ctx, request)
 	if err != nil || into == nil {
 		return err
 	}
@@ -94,7 +94,7 @@ func (s *Servers) identity(ctx context.Context, workload string) (string, error)
 	}
 	if server.identity == "" {
 		var system metav1.PartialObjectMetadata
-		if err := server.Client.Get(ctx, kube.Path("", "v1", "", "namespaces", "kube-system"), &system); err != nil {
+		if err := server.client.Get(ctx, kube.Path("", "v1", "", "namespaces", "kube-system"), &system); err != nil {
 			return "", fmt.Errorf("identifying cluster %s: %w", workload, err)
 		}
 		server.identity = string(system.UID)

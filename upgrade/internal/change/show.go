@@ -10,16 +10,15 @@ import (
 
 	"github.com/vks-airlock/vks-airlock/internal/safetext"
 	"github.com/vks-airlock/vks-airlock/report"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/command"
 	"github.com/vks-airlock/vks-airlock/upgrade/internal/journal"
 )
 
 func pathText(path []string) string { return strings.Join(path, ".") }
 
-func (s *Step) describe(cluster string, server *Server) report.Step {
+func (s *Step) describe(cluster string, commands command.Builder) report.Step {
 	shown := report.Step{Action: string(s.Action), Object: s.Object.String(), Cluster: cluster, Description: s.Description, Irreversible: s.Irreversible}
-	kubectl := func(args ...string) string {
-		return safetext.Command(slices.Concat([]string{"kubectl"}, server.Kubectl, args)...)
-	}
+	kubectl := func(args ...string) string { return commands.Step(s.Object.Workload, args...) }
 	if s.Until != nil {
 		shown.Action, shown.Command = "wait", kubectl(s.Watch...)
 		return shown

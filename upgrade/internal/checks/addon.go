@@ -14,7 +14,10 @@ import (
 //
 // Before VKS 3.6.3 the add-on controller cannot choose among CNI releases that share a spec.version and belong to
 // different Kubernetes releases, and an upgrade to 1.35 never starts. 3.8.0 fixes a second hang on the same duplicates.
-var Addon = register(Check{ID: "addon", Cluster: judgeAddons})
+var Addon = register(Check{
+	ID: "addon", Cluster: judgeAddons,
+	Reads: reads(snapshot.AddonReleases, snapshot.AddonInstalls, snapshot.ClusterAddons, snapshot.ClusterBootstraps, snapshot.PackageInstalls).With(releaseKindsRead),
+})
 
 // From this Kubernetes minor on, the CNI is an add-on.
 const cniAddonMinor = 35
@@ -83,7 +86,7 @@ func (in *Input) failingHook(c *Cluster) []report.Finding {
 			(strings.Contains(cond.Message, "BeforeClusterUpgrade") || strings.Contains(cond.Message, "before-cluster-upgrade")) {
 			return []report.Finding{in.known("ambiguous-addon-release", report.Finding{
 				Status: in.Stalls(), Message: "the BeforeClusterUpgrade hook is failing, so the upgrade cannot start",
-				Evidence: []string{excerpt(cond.String())}, Remedy: kubectl("get", "clusteraddons", "-n", c.Namespace) + "; then " + fixCommand("addon", c),
+				Evidence: []string{excerpt(cond.String())}, Remedy: in.Commands.Kubectl("get", "clusteraddons", "-n", c.Namespace) + "\nthen: " + in.fixCommand("addon", c),
 			})}
 		}
 	}
@@ -93,7 +96,7 @@ func (in *Input) failingHook(c *Cluster) []report.Finding {
 func (in *Input) unreadyAddon(c *Cluster, addon *snapshot.ClusterAddon) report.Finding {
 	f := report.Finding{
 		Status: in.Stalls(), Object: c.Object("ClusterAddon", addon.Name), Message: "the add-on is not Ready, which holds back the cluster's upgrade",
-		Remedy: kubectl("describe", "clusteraddon", "-n", c.Namespace, addon.Name), Reference: in.Catalog.Reference("ambiguous-addon-release"),
+		Remedy: in.Commands.Kubectl("describe", "clusteraddon", "-n", c.Namespace, addon.Name), Reference: in.Catalog.Reference("ambiguous-addon-release"),
 	}
 	for _, cond := range addon.Status.Conditions {
 		f.Evidence = append(f.Evidence, excerpt(cond.String()))
@@ -101,7 +104,7 @@ func (in *Input) unreadyAddon(c *Cluster, addon *snapshot.ClusterAddon) report.F
 	if len(f.Evidence) == 0 {
 		f.Evidence = []string{"it has no conditions"}
 	}
-	return in.explained(f, strings.Join(f.Evidence, "\n"))
+	return in.explained(c, f, strings.Join(f.Evidence, "\n"))
 }
 
 // clusterAddons goes by the name CLUSTER-ADDON. Of the clusters web and web-2, web-2-antrea belongs to the second.
@@ -154,7 +157,7 @@ func (in *Input) unfitAddon(c *Cluster, name string, installed bool) []report.Fi
 	if install, pinned, _ := in.addonPin(c, name); pinned != nil {
 		releases, target = []*snapshot.AddonRelease{pinned}, in.exactTarget(c)
 		f.Message = fmt.Sprintf("the add-on %s is pinned to a release that does not fit %s, so the upgrade will not start", name, target)
-		f.Remedy = kubectl("edit", "addoninstall", "-n", install.Namespace, install.Name)
+		f.Remedy = in.Commands.Kubectl("edit", "addoninstall", "-n", install.Namespace, install.Name)
 	}
 	for _, release := range releases {
 		fits, err := in.fit(release, target)
@@ -162,7 +165,8 @@ func (in *Input) unfitAddon(c *Cluster, name string, installed bool) []report.Fi
 			return nil
 		}
 		if f.Evidence = append(f.Evidence, describeAddonRelease(release)); err != nil {
-			f.Status, f.Message = undecided(f.Status), fmt.Sprintf("could not tell whether a release of the add-on %s fits %s: %v", name, target, err)
+			leaveOpen(&f, f.Status)
+			f.Message = fmt.Sprintf("could not tell whether a release of the add-on %s fits %s: %v", name, target, err)
 		}
 	}
 	if f.Evidence = firstFew(f.Evidence); len(releases) == 0 {
@@ -198,12 +202,14 @@ func (in *Input) ambiguousCNI(c *Cluster, name string, isTheCNI bool) []report.F
 	if unfixed, _ := vksBelow(vks, "3.6.3"); c.Target.Minor != cniAddonMinor || !forTarget || known && !unfixed {
 		return []report.Finding{f}
 	}
-	f.Status, f.Remedy = in.StallsAtTarget(c), "upgrade VKS to 3.6.3 or later, or see: "+fixCommand("addon", c)
+	f.Status, f.Remedy = in.StallsAtTarget(c), "upgrade VKS to 3.6.3 or later, or see: "+in.fixCommand("addon", c)
 	f.Message = fmt.Sprintf("several releases of the CNI %s share one version, and VKS before 3.6.3 cannot choose among them: the upgrade to %s will deadlock", name, c.Target)
 	if gap := snapshot.FirstBlind(vksGap, pinGap); gap != nil {
-		f.Status, f.Evidence = undecided(f.Status), append(f.Evidence, gap.Detail)
+		leaveOpen(&f, f.Status)
+		f.Evidence = append(f.Evidence, gap.Detail)
 	} else if !isTheCNI || !known {
-		f.Status, f.Evidence = undecided(f.Status), append(f.Evidence, "could not tell the cluster's CNI or the version of VKS")
+		leaveOpen(&f, f.Status)
+		f.Evidence = append(f.Evidence, "could not tell the cluster's CNI or the version of VKS")
 	}
 	return []report.Finding{in.known("ambiguous-addon-release", f)}
 }

@@ -5,12 +5,16 @@ import (
 
 	"github.com/vks-airlock/vks-airlock/catalog"
 	"github.com/vks-airlock/vks-airlock/report"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/command"
 	"github.com/vks-airlock/vks-airlock/upgrade/internal/snapshot"
 )
 
 // AddonRepository asks whether the add-ons can be pulled inside the gap. The built-in repository always names
 // the vendor's registry, so only one that an AddonRepositoryInstall puts to use is judged.
-var AddonRepository = register(Check{ID: "addon-repository", Site: judgeAddonRepositories})
+var AddonRepository = register(Check{
+	ID: "addon-repository", Site: judgeAddonRepositories,
+	Reads: reads(snapshot.AddonRepositories, snapshot.AddonRepositoryInstalls, snapshot.PackageInstalls),
+})
 
 func repositoryOf(s *snapshot.Store, install *snapshot.AddonRepositoryInstall) (*snapshot.AddonRepository, *snapshot.Gap) {
 	ref := install.Spec.AddonRepositoryRef
@@ -48,7 +52,7 @@ func judgeAddonRepositories(in *Input) []report.Finding {
 }
 
 func (in *Input) judgeAddonRepository(install *snapshot.AddonRepositoryInstall) []report.Finding {
-	f := report.Finding{Status: in.Stalls(), Remedy: kubectl("describe", "addonrepositoryinstall", "-n", install.Namespace, install.Name)}
+	f := report.Finding{Status: in.Stalls(), Remedy: in.Commands.Kubectl("describe", "addonrepositoryinstall", "-n", install.Namespace, install.Name)}
 	repository, gap := repositoryOf(in.Supervisor, install)
 	if gap != nil {
 		return in.missed(gap, in.Stalls(), "where the add-on repository points")
@@ -61,14 +65,15 @@ func (in *Input) judgeAddonRepository(install *snapshot.AddonRepositoryInstall) 
 	f.Evidence = []string{"AddonRepository " + repository.Key() + " names " + cmp.Or(image, "no imgpkg bundle")}
 	switch ready := install.Status.Conditions.Get("Ready"); {
 	case image == "":
-		f.Status, f.Message = undecided(in.Stalls()), "could not tell where the add-on repository points"
+		leaveOpen(&f, in.Stalls())
+		f.Message = "could not tell where the add-on repository points"
 	case catalog.IsPublic(image):
 		f.Message = "the installed add-on repository names a public registry, so no add-on can be pulled inside the gap"
-		f.Remedy = airlock("mirror", image, "--to-tar", "addons.tar") + ", push it, and install an AddonRepository that names the copy"
+		f.Remedy = "on the connected side: " + command.Builder{}.Airlock("mirror", image, "--to-tar", "addons.tar") + "\nthen push it, and install an AddonRepository that names the copy"
 		f = in.known("public-registry", f)
 	case ready.False():
 		f.Message, f.Evidence = "the add-on repository is not Ready", append(f.Evidence, excerpt(ready.String()))
-		f = in.explained(f, ready.Message)
+		f = in.explained(nil, f, ready.Message)
 	default:
 		return in.addonBundle(image)
 	}
@@ -78,8 +83,9 @@ func (in *Input) judgeAddonRepository(install *snapshot.AddonRepositoryInstall) 
 func (in *Input) addonBundle(image string) []report.Finding {
 	bundle := in.Snapshot.Bundle(snapshot.AddonBundle, image)
 	if bundle == nil && (in.Service == nil || Host(in.Service.Image) != Host(image)) {
-		return append(one(report.Pass, "the add-on repository is in the private registry %s", Host(image)),
-			one(report.Skip, "%s was not dialled, so its bundle was not checked: name its host with --registry-map or --service", image)...)
+		return append(one(report.Pass, "the add-on repository is in the private registry %s", Host(image)), report.Finding{
+			Status: report.Skip, Unchecked: true, Message: image + " was not dialled, so its bundle was not checked: name its host with --registry-map or --service",
+		})
 	}
 	var findings []report.Finding
 	if bundle != nil {
@@ -88,7 +94,7 @@ func (in *Input) addonBundle(image string) []report.Finding {
 				continue
 			}
 			if f.Status != report.Pass && in.Stalls() == report.Warn {
-				f.Status = report.Warn
+				f.Status, f.Unchecked = report.Warn, f.Status == report.Unknown
 			}
 			f.Message = "the add-on repository " + bundle.Summary.Source + ": " + f.Message
 			findings = append(findings, f)

@@ -11,8 +11,8 @@ import (
 // BundleIDs are the checks of package verify, which the gates run on the service's bundle.
 var BundleIDs = []string{"bundle-signature", "signer-trust", "signature-expiry", "bundle-complete", "signatures-complete"}
 
-// AboutInstalled starts the messages about the bundle that is being replaced.
-const AboutInstalled = "the installed bundle: "
+// BundleReads is what they need of the Supervisor: the installed bundle's name.
+var BundleReads = installedPackage
 
 // Bundles returns what verify found when the snapshot was taken. trust identifies the signer flags of this run,
 // and is "" when there are none.
@@ -29,7 +29,7 @@ func Bundles(in *Input, trust string) ([]report.Finding, []report.Bundle) {
 		if target != nil {
 			reason = "the snapshot was taken with other signer flags, and --from dials nothing"
 		}
-		return Unverified(in.Service.Image, reason, airlock("verify", in.Service.File)), nil
+		return Unverified(in.Service.Image, reason, in.Commands.Airlock("verify", in.Service.File)), nil
 	}
 	findings, summaries := append([]report.Finding{}, target.Findings...), []report.Bundle{target.Summary}
 	for i, f := range findings {
@@ -42,7 +42,7 @@ func Bundles(in *Input, trust string) ([]report.Finding, []report.Bundle) {
 			if f.Check == "signer-trust" {
 				continue // Its signer is what the target's is held to.
 			}
-			f.Message = AboutInstalled + f.Message
+			f.Message = "the installed bundle: " + f.Message
 			if f.Check == "bundle-signature" && f.Status == report.Fail {
 				f.Reference = in.Catalog.Reference("unsigned-installed-bundle")
 			}
@@ -51,6 +51,20 @@ func Bundles(in *Input, trust string) ([]report.Finding, []report.Bundle) {
 		summaries = append(summaries, installed.Summary)
 	}
 	return findings, summaries
+}
+
+// VerifiedAgain returns the baseline's findings on the bundle that has now been verified again, under the same signer flags.
+func VerifiedAgain(in *Input) []report.Finding {
+	if in.Service == nil {
+		return nil
+	}
+	before, now := in.Baseline.Bundle(snapshot.TargetBundle, in.Service.Image), in.Snapshot.Bundle(snapshot.TargetBundle, in.Service.Image)
+	if before == nil || now == nil {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(before.Findings), func(f report.Finding) bool {
+		return before.Trust != now.Trust && (f.Check == "signer-trust" || f.Check == "signature-expiry")
+	})
 }
 
 // trustedInBaseline stands in for the installed bundle, whose CA vouched for the target before it was replaced.

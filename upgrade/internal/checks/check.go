@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/vks-airlock/vks-airlock/report"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/snapshot"
 )
 
 // Phase is one of the two gates.
@@ -22,12 +23,34 @@ type Check struct {
 	ID string
 	// Only is the one gate that runs the check. Zero means both.
 	Only Phase
-	// Workload is set when the check reads from inside the workload clusters.
-	Workload bool
+	// Reads is all that the check can see besides Common. The collector, the roles and the manual follow from it.
+	Reads snapshot.Reads
+	// Borrows is what it also sees when another check has it read. It rests no pass on that.
+	Borrows snapshot.Reads
 	// Site judges the Supervisor as a whole.
 	Site func(*Input) []report.Finding
 	// Cluster judges one cluster, and gives at least one finding.
 	Cluster func(*Input, *Cluster) []report.Finding
+}
+
+// Common is what every run reads: the clusters, and what tells their versions.
+var Common = reads(snapshot.Clusters, snapshot.ControlPlanes, snapshot.Machines, snapshot.TanzuClusters)
+
+// Kinds that are read together.
+var (
+	releaseKindsRead = reads(snapshot.KubernetesReleases, snapshot.TanzuReleases)
+	installedPackage = reads(snapshot.PackageInstalls, snapshot.Packages)
+	servicePackages  = reads(snapshot.PackageInstalls, snapshot.Apps, snapshot.ServiceNamespaces)
+	podControllers   = reads(snapshot.Deployments, snapshot.StatefulSets, snapshot.DaemonSets)
+)
+
+func reads(kinds ...snapshot.Source) snapshot.Reads { return snapshot.Reads{Kinds: kinds} }
+
+func readsAll(kinds []*snapshot.Kind[snapshot.Applied]) (all snapshot.Reads) {
+	for _, kind := range kinds {
+		all.Kinds = append(all.Kinds, kind)
+	}
+	return all
 }
 
 var registered []*Check
@@ -37,15 +60,33 @@ func register(check Check) *Check {
 	return &check
 }
 
+// All returns the checks of both gates, ordered by ID.
+func All() []*Check {
+	return slices.SortedFunc(slices.Values(registered), func(a, b *Check) int { return cmp.Compare(a.ID, b.ID) })
+}
+
 // For returns the checks that a gate runs, ordered by ID.
 func For(phase Phase) []*Check {
-	checks := slices.DeleteFunc(slices.Clone(registered), func(c *Check) bool { return c.Only != 0 && c.Only != phase })
-	slices.SortFunc(checks, func(a, b *Check) int { return cmp.Compare(a.ID, b.ID) })
-	return checks
+	return slices.DeleteFunc(All(), func(c *Check) bool { return c.Only != 0 && c.Only != phase })
+}
+
+// view is the input as if nothing had been read but what the check declares, so that it finds the same alone as among others.
+func (check *Check) view(whole *Input) *Input {
+	in, visible := *whole, Common.With(check.Reads).With(check.Borrows)
+	in.check, in.Supervisor, in.Clusters = check.ID, whole.Supervisor.Only(&visible), make([]*Cluster, len(whole.Clusters))
+	if !visible.Has(snapshot.PackageInstalls) {
+		in.Installed, in.InstalledGap = "", &snapshot.Gap{Reason: snapshot.NotCollected, Detail: "the installed VKS was not read"}
+	}
+	for i, c := range whole.Clusters {
+		in.Clusters[i] = new(*c)
+		in.Clusters[i].Workload = c.Workload.Only(&visible)
+	}
+	return &in
 }
 
 // Run judges the input. It fills in each finding's Check and Cluster, and Object where that is the cluster itself.
 func (check *Check) Run(in *Input) []report.Finding {
+	in = check.view(in)
 	var findings []report.Finding
 	if check.Site != nil {
 		findings = check.Site(in)

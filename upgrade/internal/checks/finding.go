@@ -3,17 +3,16 @@ package checks
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/vks-airlock/vks-airlock/catalog"
-	"github.com/vks-airlock/vks-airlock/internal/safetext"
 	"github.com/vks-airlock/vks-airlock/report"
 	"github.com/vks-airlock/vks-airlock/upgrade/internal/snapshot"
 )
 
-// CouldNotTell starts the message of a finding that a gap left open, also when it is only a warning.
-const CouldNotTell = "could not tell "
+const couldNotTell = "could not tell "
 
 // one is a whole result that needs no evidence, such as a pass.
 func one(status report.Status, format string, args ...any) []report.Finding {
@@ -34,7 +33,8 @@ func (in *Input) unread(gap *snapshot.Gap, worst report.Status, question string)
 	if gap.Absent() {
 		return one(report.Skip, "%s", gap.Detail)
 	}
-	f := report.Finding{Status: undecided(worst), Message: CouldNotTell + question, Evidence: []string{gap.Detail}}
+	f := report.Finding{Message: couldNotTell + question, Evidence: []string{gap.Detail}}
+	leaveOpen(&f, worst)
 	switch {
 	case gap.Reason == snapshot.Refused:
 		f.Remedy = "run the gate as a user who may read this; deploy/ has the roles that it needs"
@@ -43,7 +43,7 @@ func (in *Input) unread(gap *snapshot.Gap, worst report.Status, question string)
 	case in.Snapshot.Dump:
 		f.Remedy = "add the output of kubectl get KIND -A -o yaml --show-managed-fields to the dump (of kubectl get --raw, where there are none), with a cluster's own objects in the folder NAMESPACE/NAME"
 	default:
-		f.Remedy = "run the gate against the Supervisor, with the same flags and without -n or --cluster"
+		f.Remedy = "run the gate against the Supervisor, with the same flags and without -n, --cluster or --check"
 	}
 	return []report.Finding{f}
 }
@@ -64,6 +64,12 @@ func undecided(worst report.Status) report.Status {
 	return report.Unknown
 }
 
+// leaveOpen makes f the finding of a question without an answer.
+func leaveOpen(f *report.Finding, worst report.Status) {
+	f.Status = undecided(worst)
+	f.Unchecked = f.Status == report.Warn
+}
+
 // missed is unread for a kind that every Supervisor has, whose absence is therefore no reason to skip.
 func (in *Input) missed(gap *snapshot.Gap, worst report.Status, question string) []report.Finding {
 	if gap.Absent() {
@@ -75,23 +81,32 @@ func (in *Input) missed(gap *snapshot.Gap, worst report.Status, question string)
 // known gives a finding the remedy and the article of an issue in the catalog.
 func (in *Input) known(issueID string, f report.Finding) report.Finding {
 	issue, _ := in.Catalog.Issue(issueID)
-	f.Remedy, f.Reference = cmp.Or(f.Remedy, issue.Fix), issue.Reference
+	f.Remedy, f.Reference = cmp.Or(f.Remedy, in.advice(issue, nil)), issue.Reference
 	return f
 }
 
-// kubectl is a suggested command, with every word quoted as it needs.
-func kubectl(words ...string) string {
-	return safetext.Command(append([]string{"kubectl"}, words...)...)
+var namedFix = regexp.MustCompile(`vks-airlock upgrade fix ([a-z][a-z-]*)`)
+
+// advice is an issue's fix. The catalog knows no site, so a fix that it names follows as a whole command. The cluster may be nil.
+func (in *Input) advice(issue catalog.Issue, c *Cluster) string {
+	if named := namedFix.FindStringSubmatch(issue.Fix); named != nil {
+		return issue.Fix + "\nHere: " + in.fixCommand(named[1], c)
+	}
+	return issue.Fix
 }
 
-// airlock is a suggested vks-airlock command, with every word quoted as it needs.
-func airlock(words ...string) string {
-	return safetext.Command(append([]string{"vks-airlock"}, words...)...)
+// fixCommand suggests the remedy of a check, for one cluster or (nil) for those of the run.
+func (in *Input) fixCommand(check string, c *Cluster) string {
+	if c == nil {
+		return in.Commands.Airlock("upgrade", "fix", check)
+	}
+	return in.Commands.Airlock("upgrade", "fix", check, "--cluster", c.Key())
 }
 
-// fixCommand suggests the remedy of a check for one cluster.
-func fixCommand(check string, c *Cluster) string {
-	return airlock("upgrade", "fix", check, "--cluster", c.Key())
+// fixable makes the running check's own fix the finding's remedy.
+func (in *Input) fixable(c *Cluster, f report.Finding) report.Finding {
+	f.Remedy, f.Fixable = in.fixCommand(in.check, c), true
+	return f
 }
 
 // excerpt shortens a controller's message to what fits in a finding.
@@ -138,11 +153,11 @@ func (in *Input) recognizes(issueID, errorText string) bool {
 
 // explained gives a finding the remedy and the article of the known issue that an error shows,
 // if it shows one that the installed VKS still has.
-func (in *Input) explained(f report.Finding, errorText string) report.Finding {
+func (in *Input) explained(c *Cluster, f report.Finding, errorText string) report.Finding {
 	for _, match := range in.Catalog.Recognize(errorText) {
 		fixed, _ := catalog.Satisfies(in.Installed, ">="+match.Issue.FixedIn)
 		if !match.Possible && !fixed {
-			f.Remedy, f.Reference = match.Issue.Fix, match.Issue.Reference
+			f.Remedy, f.Reference = in.advice(match.Issue, c), match.Issue.Reference
 			break
 		}
 	}

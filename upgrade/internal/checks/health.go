@@ -12,7 +12,11 @@ import (
 
 // ClusterHealth gathers what the Supervisor already knows against a cluster: VKS's own gates (KB 433183), a pause,
 // a failing ClusterBootstrap (KB 429609) or ClusterClass (KB 423284), Machines without a node, and ageing certificates.
-var ClusterHealth = register(Check{ID: "cluster-health", Cluster: judgeHealth})
+var ClusterHealth = register(Check{
+	ID: "cluster-health", Cluster: judgeHealth,
+	Reads:   reads(snapshot.ClusterBootstraps, snapshot.ClusterClasses, snapshot.PackageInstalls),
+	Borrows: reads(snapshot.ValidatingWebhooks, snapshot.MutatingWebhooks),
+})
 
 const (
 	skipSystemChecks = "kubernetes.vmware.com/dangerous-skip-misconfigured-software-check-for-update"
@@ -29,13 +33,14 @@ func judgeHealth(in *Input, c *Cluster) []report.Finding {
 func (in *Input) ownGates(c *Cluster) []report.Finding {
 	var findings []report.Finding
 	add := func(cond *snapshot.Condition, status report.Status, message string) *report.Finding {
-		if !cond.False() {
-			status = undecided(status)
-		}
 		findings = append(findings, report.Finding{
-			Status: status, Object: c.Object("Condition", cond.Type), Message: message, Evidence: []string{excerpt(cond.String())}, Remedy: describeCluster(c),
+			Status: status, Object: c.Object("Condition", cond.Type), Message: message, Evidence: []string{excerpt(cond.String())}, Remedy: in.describeCluster(c),
 		})
-		return &findings[len(findings)-1]
+		f := &findings[len(findings)-1]
+		if !cond.False() {
+			leaveOpen(f, status)
+		}
+		return f
 	}
 	if cond := c.Status.Condition("SystemChecksSucceeded"); cond != nil && !cond.True() {
 		status := in.Stalls()
@@ -50,18 +55,18 @@ func (in *Input) ownGates(c *Cluster) []report.Finding {
 		findings = append(findings, in.known("system-checks", report.Finding{
 			Status: report.Warn, Object: c.Object("Annotation", "dangerous-skip"), Evidence: []string{"the Cluster has the annotation " + skipSystemChecks},
 			Message: "VKS's own checks are overridden, so it will start a rollout that it expects to stall",
-			Remedy:  kubectl("annotate", "clusters.cluster.x-k8s.io", "-n", c.Namespace, c.Name, skipSystemChecks+"-"),
+			Remedy:  in.Commands.Kubectl("annotate", "clusters.cluster.x-k8s.io", "-n", c.Namespace, c.Name, skipSystemChecks+"-"),
 		}))
 	}
 	if cond := c.Status.Condition("AddonsReconciled"); cond != nil && !cond.True() {
-		add(cond, in.Stalls(), "the cluster's add-ons are not reconciled, which holds back its upgrade").Remedy = kubectl("get", "clusteraddons", "-n", c.Namespace)
+		add(cond, in.Stalls(), "the cluster's add-ons are not reconciled, which holds back its upgrade").Remedy = in.Commands.Kubectl("get", "clusteraddons", "-n", c.Namespace)
 	}
 	if in.Phase == Postflight {
 		return findings // The rest is the rollout check's to say.
 	}
 	if cond := c.Status.Condition("TopologyReconciled"); topologyBroken(cond) {
 		f := add(cond, in.Stalls(), "the cluster's topology does not reconcile, so no change to it takes effect")
-		*f = in.explained(*f, cond.Message)
+		*f = in.explained(c, *f, cond.Message)
 	} else if cond := c.available(); cond.False() {
 		add(cond, report.Warn, "the cluster is not fully available, and a rollout waits for what is unhealthy")
 	}
@@ -88,7 +93,7 @@ func (in *Input) relaxedInVain(c *Cluster) []report.Finding {
 	for _, configuration := range configurations {
 		if product := ProductKnownToVKS(configuration.Name); product != "" && configuration.HasAnnotation(snapshot.RelaxedAnnotation) {
 			return []report.Finding{in.known("system-checks", report.Finding{
-				Status: report.Warn, Object: configuration.object(c), Remedy: describeCluster(c),
+				Status: report.Warn, Object: configuration.object(c), Remedy: in.describeCluster(c),
 				Message:  "VKS's own SystemChecksSucceeded may still refuse the upgrade: it knows " + product + "'s webhooks by name, whatever their settings",
 				Evidence: []string{"upgrade fix has relaxed it (" + configuration.Annotations[snapshot.RelaxedAnnotation] + ")"},
 			})}
@@ -113,11 +118,11 @@ func (in *Input) paused(c *Cluster) []report.Finding {
 	}
 	f := report.Finding{
 		Status: in.Stalls(), Message: "the cluster is paused, so nothing will roll and its status may be out of date", Evidence: []string{"spec.paused is true"},
-		Remedy: kubectl("patch", "clusters.cluster.x-k8s.io", "-n", c.Namespace, c.Name, "--type=merge", "-p", `{"spec":{"paused":false}}`),
+		Remedy: in.Commands.Kubectl("patch", "clusters.cluster.x-k8s.io", "-n", c.Namespace, c.Name, "--type=merge", "-p", `{"spec":{"paused":false}}`),
 	}
 	if !c.Spec.Paused {
 		f.Evidence = []string{"it has the annotation cluster.x-k8s.io/paused"}
-		f.Remedy = kubectl("annotate", "clusters.cluster.x-k8s.io", "-n", c.Namespace, c.Name, "cluster.x-k8s.io/paused-")
+		f.Remedy = in.Commands.Kubectl("annotate", "clusters.cluster.x-k8s.io", "-n", c.Namespace, c.Name, "cluster.x-k8s.io/paused-")
 	}
 	f.Remedy = "find out who paused it, then: " + f.Remedy
 	return []report.Finding{f}
@@ -141,7 +146,7 @@ func (in *Input) bootstrapHealth(c *Cluster) []report.Finding {
 	}
 	f := report.Finding{
 		Status: in.Stalls(), Object: c.Object("ClusterBootstrap", c.Name), Message: "the ClusterBootstrap is failing, so new nodes will lack a system package",
-		Remedy: kubectl("describe", "clusterbootstrap", "-n", c.Namespace, c.Name),
+		Remedy: in.Commands.Kubectl("describe", "clusterbootstrap", "-n", c.Namespace, c.Name),
 	}
 	if bootstrap != nil {
 		f.Evidence = bootstrapConditions(bootstrap, "Failed")
@@ -159,7 +164,7 @@ func (in *Input) bootstrapHealth(c *Cluster) []report.Finding {
 	if f.Evidence == nil {
 		return nil
 	}
-	return []report.Finding{in.explained(in.known("cluster-bootstrap-failed", f), strings.Join(f.Evidence, "\n"))}
+	return []report.Finding{in.explained(c, in.known("cluster-bootstrap-failed", f), strings.Join(f.Evidence, "\n"))}
 }
 
 func (in *Input) classHealth(c *Cluster) []report.Finding {
@@ -186,7 +191,7 @@ func (in *Input) classHealth(c *Cluster) []report.Finding {
 			f := report.Finding{
 				Status: in.Stalls(), Object: c.Object("ClusterClass", ref.Name), Evidence: []string{excerpt(cond.String())},
 				Message: "the ClusterClass's variables do not reconcile, so no cluster of that class can change",
-				Remedy:  kubectl("describe", "clusterclass", "-n", ref.Namespace, ref.Name),
+				Remedy:  in.Commands.Kubectl("describe", "clusterclass", "-n", ref.Namespace, ref.Name),
 			}
 			if strings.Contains(cond.Message, "x509") {
 				f.Remedy = ""
@@ -214,7 +219,7 @@ func (in *Input) machineHealth(c *Cluster) []report.Finding {
 		f := report.Finding{Status: in.Stalls(), Object: c.Object("Machine", machine.Name)}
 		// During a rollout new Machines are expected to be without a node for a while.
 		if machine.Status.NodeRef.Name == "" && (in.Phase == Preflight || now.Sub(machine.CreationTimestamp) > machinePatience) {
-			f.Message, f.Remedy = "the Machine has no node, and a rollout will wait for it", describeMachine(machine)
+			f.Message, f.Remedy = "the Machine has no node, and a rollout will wait for it", in.describeMachine(machine)
 			f.Evidence = []string{"phase " + cmp.Or(machine.Status.Phase, "unknown") + ", created " + machine.CreationTimestamp.Format(time.RFC3339)}
 			findings = append(findings, in.known("machine-without-node", f))
 		} else if expiry := machine.Status.CertificatesExpiryDate; !expiry.IsZero() && expiry.Sub(now) < certificateNotice {
@@ -228,6 +233,6 @@ func (in *Input) machineHealth(c *Cluster) []report.Finding {
 	return findings
 }
 
-func describeMachine(machine *snapshot.Machine) string {
-	return kubectl("describe", "machines.cluster.x-k8s.io", "-n", machine.Namespace, machine.Name)
+func (in *Input) describeMachine(machine *snapshot.Machine) string {
+	return in.Commands.Kubectl("describe", "machines.cluster.x-k8s.io", "-n", machine.Namespace, machine.Name)
 }

@@ -42,7 +42,7 @@ func (t *tree) hookHolds() []hold {
 			holds = append(holds, hold{meant: true, passed: t.plane != nil && !t.lags(t.plane.Spec.Version), Finding: report.Finding{
 				Object: t.Object("Annotation", key), Message: "the annotation " + key + " keeps an upgrade from starting until it is removed",
 				Evidence: append([]string{"the Cluster has the annotation " + key}, t.topologyMessage()...),
-				Remedy:   "once what it stands for is done: " + kubectl("annotate", "clusters.cluster.x-k8s.io", "-n", t.Namespace, t.Name, key+"-"),
+				Remedy:   "once what it stands for is done: " + t.in.Commands.Kubectl("annotate", "clusters.cluster.x-k8s.io", "-n", t.Namespace, t.Name, key+"-"),
 			}})
 		}
 	}
@@ -67,7 +67,7 @@ func (t *tree) deferrals() []hold {
 		holds = append(holds, hold{meant: true, passed: !waiting, Finding: report.Finding{
 			Object: t.Object("Pool", pool.Name), Message: "the annotation " + key + " keeps " + whom + " at the old version until it is removed",
 			Evidence: append([]string{"in spec.topology.workers.machineDeployments, " + pool.Name + " has the annotation " + key}, t.topologyMessage()...),
-			Remedy:   "when the pool may roll, remove the annotation: " + kubectl("edit", "clusters.cluster.x-k8s.io", "-n", t.Namespace, t.Name),
+			Remedy:   "when the pool may roll, remove the annotation: " + t.in.Commands.Kubectl("edit", "clusters.cluster.x-k8s.io", "-n", t.Namespace, t.Name),
 		}})
 	}
 	return holds
@@ -82,7 +82,7 @@ func (t *tree) pauses() []hold {
 		f := report.Finding{
 			Object: t.Object(spec.Kind, meta.Name), Evidence: []string{"it has the annotation " + pausedAnnotation},
 			Message: "the " + spec.Kind + " " + meta.Name + " is paused, so its controller ignores a new version",
-			Remedy:  "find out who paused it, then: " + kubectl("annotate", spec.ID(), "-n", meta.Namespace, meta.Name, pausedAnnotation+"-"),
+			Remedy:  "find out who paused it, then: " + t.in.Commands.Kubectl("annotate", spec.ID(), "-n", meta.Namespace, meta.Name, pausedAnnotation+"-"),
 		}
 		if cond := status.Condition("Paused"); cond.True() {
 			f.Evidence = append(f.Evidence, excerpt(cond.String()))
@@ -101,14 +101,14 @@ func (t *tree) pauses() []hold {
 			holds = append(holds, hold{passed: !lagging[pool.Name], Finding: report.Finding{
 				Object: t.Object(spec.Kind, pool.Name), Evidence: []string{"spec.paused is true"},
 				Message: "the MachineDeployment " + pool.Name + " is paused, so it replaces no Machine",
-				Remedy:  "find out who paused it, then: " + kubectl("patch", spec.ID(), "-n", pool.Namespace, pool.Name, "--type=merge", "-p", `{"spec":{"paused":false}}`),
+				Remedy:  "find out who paused it, then: " + t.in.Commands.Kubectl("patch", spec.ID(), "-n", pool.Namespace, pool.Name, "--type=merge", "-p", `{"spec":{"paused":false}}`),
 			}})
 		}
 		if pool.Strategy() == "OnDelete" {
 			holds = append(holds, hold{meant: true, passed: !lagging[pool.Name], Finding: report.Finding{
 				Object: t.Object(spec.Kind, pool.Name), Evidence: []string{"its rollout strategy is OnDelete"},
 				Message: "the MachineDeployment " + pool.Name + " has the strategy OnDelete, so each Machine keeps its version until somebody deletes it",
-				Remedy:  "set the strategy RollingUpdate in the Cluster, or delete the old Machines in turn: " + kubectl("get", "machines.cluster.x-k8s.io", "-n", pool.Namespace, "-l", snapshot.PoolLabel+"="+pool.Name),
+				Remedy:  "set the strategy RollingUpdate in the Cluster, or delete the old Machines in turn: " + t.in.Commands.Kubectl("get", "machines.cluster.x-k8s.io", "-n", pool.Namespace, "-l", snapshot.PoolLabel+"="+pool.Name),
 			}})
 		}
 	}
@@ -137,14 +137,14 @@ func (t *tree) rolloutHolds() []report.Finding {
 		})
 		if down && m.InControlPlane() && !m.Deleting() {
 			findings = append(findings, report.Finding{
-				Message: "the control plane replaces no node while the Machine " + m.Name + " is unhealthy", Remedy: describeMachine(m),
+				Message: "the control plane replaces no node while the Machine " + m.Name + " is unhealthy", Remedy: t.in.describeMachine(m),
 			})
 		}
 	}
 	// A snapshot that did not keep the cause still has the controller's word for it.
 	if cond := t.Status.Condition("TopologyReconciled"); len(findings) == 0 && cond.False() &&
 		(cond.Reason == "Paused" || strings.HasSuffix(cond.Reason, "Deferred") || strings.Contains(cond.Message, snapshot.HookAnnotationPrefix)) {
-		findings = append(findings, report.Finding{Message: "the topology controller has been told to wait", Remedy: describeCluster(t.Cluster)})
+		findings = append(findings, report.Finding{Message: "the topology controller has been told to wait", Remedy: t.in.describeCluster(t.Cluster)})
 	}
 	return findings
 }

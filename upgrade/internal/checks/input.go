@@ -7,6 +7,7 @@ import (
 
 	"github.com/vks-airlock/vks-airlock/catalog"
 	"github.com/vks-airlock/vks-airlock/report"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/command"
 	"github.com/vks-airlock/vks-airlock/upgrade/internal/snapshot"
 )
 
@@ -22,6 +23,9 @@ type Question struct {
 	// Baseline is the snapshot from before the upgrade, or nil.
 	Baseline *snapshot.Snapshot
 	Catalog  *catalog.Catalog
+	// Checks are the IDs that were asked for by name, if any.
+	Checks   []string
+	Commands command.Builder
 }
 
 // Input is all that a check may look at.
@@ -36,6 +40,8 @@ type Input struct {
 	Installed    string
 	InstalledGap *snapshot.Gap
 
+	// check is the ID of the check that is running.
+	check string
 	// before holds the baseline's clusters, by NAMESPACE/NAME.
 	before map[string]*Cluster
 	// These remember answers that are the same for every cluster.
@@ -79,7 +85,7 @@ func NewInput(s *snapshot.Snapshot, q Question) (*Input, error) {
 	in.Installed, in.InstalledGap = InstalledVersion(s.Supervisor)
 	clusters, _ := snapshot.Clusters.All(s.Supervisor)
 	clusters = slices.DeleteFunc(clusters, func(c *snapshot.Cluster) bool { return !s.Selection.Has(c.Namespace, c.Name) })
-	clusters, err := q.Selection.Pick(clusters)
+	clusters, err := q.Selection.Pick(clusters, q.Commands)
 	if err != nil {
 		return nil, err
 	}
@@ -229,3 +235,6 @@ func (in *Input) VKS() (string, *snapshot.Gap) {
 	}
 	return in.Installed, in.InstalledGap
 }
+
+// named reports whether the running check was asked for with --check.
+func (in *Input) named() bool { return slices.Contains(in.Checks, in.check) }

@@ -19,7 +19,10 @@ import (
 //
 // The article names VKS 3.4 and lower, but the version is not looked at: later ones support no legacy release, so nothing
 // says that the move works there.
-var _ = register(Check{ID: "kapp-controller", Workload: true, Cluster: judgeKappController})
+var KappController = register(Check{
+	ID: "kapp-controller", Cluster: judgeKappController,
+	Reads: reads(snapshot.ClusterBootstraps, snapshot.PackageInstalls, snapshot.Apps, snapshot.Deployments).With(releaseKindsRead),
+})
 
 // Names in the hand-over.
 const (
@@ -265,11 +268,11 @@ func (h *Handover) bootstrapFailure() *snapshot.Condition {
 
 func judgeKappController(in *Input, c *Cluster) []report.Finding {
 	h := HandoverOf(in, c)
-	f := report.Finding{
-		Status: in.Stalls(), Object: c.Object("PackageInstall", h.InstallName), Remedy: fixCommand("kapp-controller", c),
+	f := in.fixable(c, report.Finding{
+		Status: in.Stalls(), Object: c.Object("PackageInstall", h.InstallName),
 		Reference: in.Catalog.Reference("pre-existing-kapp-controller"),
 		Message:   "the upgrade is stuck on a pre-existing kapp-controller, at " + h.Stage.String(),
-	}
+	})
 	for _, d := range h.manual {
 		f.Object = c.Object("Deployment", d.Key())
 		f.Evidence = append(f.Evidence, strings.TrimSpace("not deployed by the Supervisor: Deployment "+d.Key()+" "+d.Annotations["kapp-controller.carvel.dev/version"]))
@@ -288,7 +291,7 @@ func judgeKappController(in *Input, c *Cluster) []report.Finding {
 			f.Status = report.Warn
 		}
 		f.Message = "this kapp-controller was installed by hand, so VKS will refuse the move from a legacy release to a non-legacy one"
-		f.Remedy = "do not uninstall it, which would delete every PackageInstall; request the upgrade, and then run " + f.Remedy
+		f.Fixable, f.Remedy = false, "do not uninstall it, which would delete every PackageInstall; request the upgrade, and then run "+f.Remedy
 	}
 	switch {
 	case h.Stage <= NotRequested && h.install == nil && c.TargetGap != nil && (len(h.manual) > 0 || h.workloadUnread):

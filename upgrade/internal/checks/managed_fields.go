@@ -18,7 +18,10 @@ import (
 //
 // Not faults: objects that no topology owns or that are being deleted, entries in several API versions, a Cluster without an
 // entry of capi-topology, and entries that hold only a name.
-var _ = register(Check{ID: "managed-fields", Site: judgeManagedFields})
+var ManagedFields = register(Check{
+	ID: "managed-fields", Site: judgeManagedFields,
+	Reads: reads(snapshot.MachineDeployments, snapshot.PackageInstalls).With(readsAll(snapshot.AppliedKinds)).With(snapshot.Reads{SecondLook: true}),
+})
 
 // AppliedObject is an object that Cluster API writes with server-side apply.
 type AppliedObject struct {
@@ -80,7 +83,7 @@ func judgeManagedFields(in *Input) []report.Finding {
 	}
 	if len(unread) > 0 {
 		findings = append(findings, report.Finding{
-			Status: report.Warn, Message: CouldNotTell + "whether some lesser kinds have kept their managedFields", Evidence: firstFew(unread),
+			Status: report.Warn, Unchecked: true, Message: couldNotTell + "whether some lesser kinds have kept their managedFields", Evidence: firstFew(unread),
 			Remedy: "to cover them too, let the gate list these kinds, or add them to the dump",
 		})
 	}
@@ -124,7 +127,7 @@ func managedFieldsOf(in *Input, c *Cluster, hidden bool) []report.Finding {
 		return one(report.Skip, "no topology manages the cluster")
 	case hidden:
 		return []report.Finding{{
-			Status: undecided(in.Stalls()), Message: CouldNotTell + "lost managedFields from hidden ones: no object in the dump has any",
+			Status: undecided(in.Stalls()), Unchecked: in.Stalls() == report.Warn, Message: couldNotTell + "lost managedFields from hidden ones: no object in the dump has any",
 			Remedy: "make the dump again with kubectl get --show-managed-fields",
 		}}
 	}
@@ -138,11 +141,11 @@ func managedFieldsOf(in *Input, c *Cluster, hidden bool) []report.Finding {
 
 func damagedFields(in *Input, c *Cluster, object AppliedObject) report.Finding {
 	damage := object.Damage
-	f := report.Finding{
+	f := in.fixable(c, report.Finding{
 		Status: report.Warn, Object: c.Object(object.Spec.Kind, object.Name),
-		Message: "this object has lost its managedFields, so Cluster API cannot remove a field from it",
-		Remedy:  fixCommand("managed-fields", c), Reference: in.Catalog.Reference("lost-managed-fields"),
-	}
+		Message:   "this object has lost its managedFields, so Cluster API cannot remove a field from it",
+		Reference: in.Catalog.Reference("lost-managed-fields"),
+	})
 	switch {
 	case damage.Empty && in.Snapshot.Dump:
 		f.Evidence = []string{"metadata.managedFields is empty, unless this one file of the dump was made without --show-managed-fields"}
@@ -168,8 +171,8 @@ func damagedFields(in *Input, c *Cluster, object AppliedObject) report.Finding {
 		f.Message = ownership.Topology + " does not own this control plane's arguments alone; that stops no upgrade on Cluster API v1beta1, but will from VKS 3.5 on"
 	}
 	if !damage.Repairable() {
-		f.Remedy = "the fix leaves another manager's claim alone: find out who that is, and if the claim is obsolete remove its entry with " +
-			kubectl("edit", object.Spec.ID(), object.Name, "-n", object.Namespace, "--show-managed-fields")
+		f.Fixable, f.Remedy = false, "the fix leaves another manager's claim alone: find out who that is, and if the claim is obsolete remove its entry with "+
+			in.Commands.Kubectl("edit", object.Spec.ID(), object.Name, "-n", object.Namespace, "--show-managed-fields")
 	}
 	return f
 }

@@ -14,7 +14,7 @@ import (
 //
 // Not faults: a budget over no pods, over DaemonSet pods alone, which a drain leaves, or over unready pods that it always lets go.
 // In postflight a budget is briefly used up by every drain, so it fails only when it holds up a Machine with all its pods healthy.
-var _ = register(Check{ID: "pdb", Workload: true, Cluster: judgeBudgets})
+var _ = register(Check{ID: "pdb", Reads: reads(snapshot.DisruptionBudgets).With(podControllers), Cluster: judgeBudgets})
 
 func judgeBudgets(in *Input, c *Cluster) []report.Finding {
 	budgets, gap := snapshot.DisruptionBudgets.All(c.Workload)
@@ -43,7 +43,7 @@ func judgeBudgets(in *Input, c *Cluster) []report.Finding {
 		}
 		f := report.Finding{
 			Status: worst, Object: c.Object("PodDisruptionBudget", budget.Key()), Evidence: budgetEvidence(budget, drained),
-			Remedy:    "in the cluster, add a replica, mend the unready pods or loosen the budget: " + kubectl("edit", "pdb", budget.Name, "-n", budget.Namespace),
+			Remedy:    "in the cluster, add a replica, mend the unready pods or loosen the budget: " + in.Commands.Inside(c.Key(), "edit", "pdb", budget.Name, "-n", budget.Namespace),
 			Reference: in.Catalog.Reference("blocking-pdb"),
 		}
 		var overlap string
@@ -60,18 +60,19 @@ func judgeBudgets(in *Input, c *Cluster) []report.Finding {
 		switch {
 		case overlap != "":
 			f.Message = "this budget and " + overlap + " cover the same pods, which the eviction API refuses, so the drain of their node will never end"
-			f.Remedy = "in the cluster, narrow or delete one of the two: " + kubectl("get", "pdb", overlap, budget.Name, "-n", budget.Namespace, "-o", "yaml")
+			f.Remedy = "in the cluster, narrow or delete one of the two: " + in.Commands.Inside(c.Key(), "get", "pdb", overlap, budget.Name, "-n", budget.Namespace, "-o", "yaml")
 		case blocksDrain(budget):
 			f.Message = "this budget lets no pod be evicted, so the drain of its node will not end and the Machine will stay Deleting"
 			if in.Phase == Postflight && status.CurrentHealthy < status.ExpectedPods {
 				f.Status = report.Warn
 			}
 		case status.ObservedGeneration < budget.Generation && (status.ObservedGeneration > 0 || status.DisruptionsAllowed+status.ExpectedPods == 0):
-			f.Status, f.Message = undecided(worst), CouldNotTell+"what this budget allows: its status is older than its spec"
+			leaveOpen(&f, worst)
+			f.Message = couldNotTell + "what this budget allows: its status is older than its spec"
 			f.Remedy = "run the gate again; if this stays, look at the cluster's kube-controller-manager"
 		case neighbour != "" && workloadsGap != nil:
 			unread := in.unread(workloadsGap, worst, "whether this budget and "+neighbour+" cover the same pods")[0]
-			f.Status, f.Message, f.Evidence, f.Remedy = unread.Status, unread.Message, unread.Evidence, unread.Remedy
+			f.Status, f.Unchecked, f.Message, f.Evidence, f.Remedy = unread.Status, unread.Unchecked, unread.Message, unread.Evidence, unread.Remedy
 		default:
 			continue
 		}

@@ -14,7 +14,10 @@ import (
 //
 // A bundle that was mirrored without its signature (KB 431379) takes down most of VKS's children with
 // a timeout that does not name the cause. That cause is reported once, above them.
-var PackageInstalls = register(Check{ID: "pkgi", Workload: true, Site: judgeServicePackages, Cluster: judgeClusterPackages})
+var PackageInstalls = register(Check{
+	ID: "pkgi", Site: judgeServicePackages, Cluster: judgeClusterPackages,
+	Reads: reads(snapshot.Packages, snapshot.ClusterBootstraps, snapshot.WorkloadPackageInstalls, snapshot.WorkloadApps).With(servicePackages).With(snapshot.Reads{OperatorLog: true}),
+})
 
 const serviceObject = "PackageInstall/" + snapshot.ServicesNamespace + "/" + snapshot.ServiceInstall
 
@@ -63,7 +66,9 @@ func Untrusted(in *Input) []string {
 
 func judgeServicePackages(in *Input) []report.Finding {
 	states, gap := in.servicePackages()
-	findings := in.packageFindings(states, report.Fail, "VKS's package", func(p *snapshot.PackageInstall) string { return "PackageInstall/" + p.Key() })
+	findings := in.packageFindings(states, report.Fail, "VKS's package", func(p *snapshot.PackageInstall) (string, string) {
+		return "PackageInstall/" + p.Key(), in.Commands.Kubectl(describePackage(p)...)
+	})
 	if evidence := Untrusted(in); evidence != nil {
 		findings = in.missingSignature(evidence, states, findings)
 	}
@@ -83,7 +88,7 @@ func judgeServicePackages(in *Input) []report.Finding {
 
 // missingSignature puts the cause first, and points the packages that it took down at it.
 func (in *Input) missingSignature(evidence []string, states []packageState, findings []report.Finding) []report.Finding {
-	const fix = "vks-airlock upgrade fix pkgi"
+	fix := in.fixCommand(in.check, nil)
 	var down []string
 	for _, state := range states {
 		issue, recognised := in.diagnose(state)
@@ -124,8 +129,12 @@ func (in *Input) clusterPackages(c *Cluster) (system, tenant []packageState, gap
 }
 
 func judgeClusterPackages(in *Input, c *Cluster) []report.Finding {
-	outside := func(p *snapshot.PackageInstall) string { return c.Object("PackageInstall", p.Name) }
-	inside := func(p *snapshot.PackageInstall) string { return c.Object("PackageInstall", p.Namespace, p.Name) }
+	outside := func(p *snapshot.PackageInstall) (string, string) {
+		return c.Object("PackageInstall", p.Name), in.Commands.Kubectl(describePackage(p)...)
+	}
+	inside := func(p *snapshot.PackageInstall) (string, string) {
+		return c.Object("PackageInstall", p.Namespace, p.Name), in.Commands.Inside(c.Key(), describePackage(p)...)
+	}
 
 	system, tenant, gap := in.clusterPackages(c)
 	installs, workloadGap := snapshot.WorkloadPackageInstalls.All(c.Workload)
@@ -169,19 +178,26 @@ func isCorePackage(p *snapshot.PackageInstall) bool {
 	}, name)
 }
 
+// packagePlace gives a package's name in findings, and the command that shows it.
+type packagePlace func(*snapshot.PackageInstall) (object, describe string)
+
+func describePackage(p *snapshot.PackageInstall) []string {
+	return []string{"describe", "apps.kappctrl.k14s.io,packageinstalls", "-n", p.Namespace, p.Name}
+}
+
 // packageFindings reports the packages that do not pass. Those that only lack their App share one warning.
-func (in *Input) packageFindings(states []packageState, worst report.Status, whose string, object func(*snapshot.PackageInstall) string) []report.Finding {
+func (in *Input) packageFindings(states []packageState, worst report.Status, whose string, place packagePlace) []report.Finding {
 	var findings []report.Finding
 	var unconfirmed []packageState
 	for _, state := range states {
 		if state.unconfirmed() {
 			unconfirmed = append(unconfirmed, state)
 		} else if state.status != report.Pass {
-			findings = append(findings, in.packageFinding(state, worst, whose, object(state.install)))
+			findings = append(findings, in.packageFinding(state, worst, whose, place))
 		}
 	}
 	if len(unconfirmed) > 0 {
-		f := in.packageFinding(unconfirmed[0], worst, whose, object(unconfirmed[0].install))
+		f := in.packageFinding(unconfirmed[0], worst, whose, place)
 		if len(unconfirmed) > 1 {
 			f.Message += fmt.Sprintf("; the same holds for %d more", len(unconfirmed)-1)
 		}
@@ -190,23 +206,24 @@ func (in *Input) packageFindings(states []packageState, worst report.Status, who
 	return findings
 }
 
-func (in *Input) packageFinding(state packageState, worst report.Status, whose, object string) report.Finding {
+func (in *Input) packageFinding(state packageState, worst report.Status, whose string, place packagePlace) report.Finding {
+	object, describe := place(state.install)
 	f := report.Finding{
 		Status: state.status, Object: object, Message: whose + " " + state.what, Evidence: state.evidence(),
-		Remedy: kubectl("describe", "apps.kappctrl.k14s.io,packageinstalls", "-n", state.install.Namespace, state.install.Name),
+		Remedy: describe, Unchecked: state.unconfirmed() || state.status == report.Unknown && worst == report.Warn,
 	}
 	if worst == report.Warn {
 		f.Status = report.Warn
 	}
 	switch issue, recognised := in.diagnose(state); {
 	case recognised:
-		f.Message, f.Remedy, f.Reference = f.Message+". "+issue.Cause, issue.Fix, issue.Reference
+		f.Message, f.Remedy, f.Reference = f.Message+". "+issue.Cause, in.advice(issue, nil), issue.Reference
 	case state.unconfirmed():
 		f.Remedy = "let the gate's user list apps.kappctrl.k14s.io, or add them to the dump"
 	case state.status == report.Unknown && state.appGap != nil:
 		f.Remedy = "run the gate again in a minute, since a resync is brief; or let the gate's user list apps.kappctrl.k14s.io"
 	case state.status == report.Fail && in.Phase == Postflight && state.install.Name == snapshot.ServiceInstall:
-		f.Remedy += "; VKS can show an error for about 30 minutes after its upgrade, which --wait 45m outlasts"
+		f.Remedy += "\nVKS can show an error for about 30 minutes after its upgrade, which --wait 45m outlasts"
 		f.Reference = in.Catalog.Reference("service-error-after-upgrade")
 	}
 	return f

@@ -16,20 +16,24 @@ import (
 //
 // Not reported here: what cluster-health and addon report, together with the conditions that only repeat it; and, in a
 // cluster that is on its way to the target, the conditions of any rollout.
-var _ = register(Check{ID: "upgrade-readiness", Only: Preflight, Site: judgeReadinessInput, Cluster: judgeReadiness})
+var _ = register(Check{
+	ID: "upgrade-readiness", Only: Preflight, Site: judgeReadinessInput, Cluster: judgeReadiness,
+	Reads: treeKinds.With(reads(snapshot.ClusterClasses, snapshot.PackageInstalls)),
+})
 
 func judgeReadiness(in *Input, c *Cluster) []report.Finding {
 	t := in.treeOf(c)
-	if gap := snapshot.FirstBlind(t.planeGap, t.machinesGap); gap != nil {
-		return append(in.unreadLater(gap, "whether the control plane and the Machines are ready for an upgrade"), t.obstacles()...)
-	}
-	if t.plane == nil && c.Class().Name != "" {
-		return append(one(report.Skip, "found no KubeadmControlPlane of the cluster, which managed-fields reports"), t.obstacles()...)
-	}
 	findings := t.obstacles()
+	gap := snapshot.FirstBlind(t.planeGap, t.machinesGap)
+	if gap == nil && t.plane == nil && c.Class().Name != "" {
+		gap = &snapshot.Gap{Reason: snapshot.NotCollected, Detail: "found no KubeadmControlPlane of the cluster"}
+	}
 	switch {
-	case len(findings) == 0 && len(in.readinessGaps(c)) > 0:
-		return one(report.Skip, "what was read of the cluster shows no obstacle, but some of it was not read")
+	case gap != nil && in.named():
+		return append(findings, in.unread(gap, in.Stalls(), "whether the control plane and the Machines are ready for an upgrade")...)
+	case len(findings) == 0 && (gap != nil || len(in.readinessGaps(c)) > 0):
+		// The gap has its finding: above, or under cluster-health or managed-fields.
+		return []report.Finding{{Status: report.Skip, Unchecked: true, Message: "what was read of the cluster shows no obstacle, but some of it was not read"}}
 	case len(t.unfinished) > 0:
 		return orPass(findings, "the upgrade to %s is under way, and nothing holds it", c.Spec.Topology.Version)
 	}
@@ -44,6 +48,12 @@ func (in *Input) readinessGaps(c *Cluster) []*snapshot.Gap {
 	for _, kind := range snapshot.ReportingKinds {
 		_, gap := kind.Get(in.Supervisor, c.Namespace, "")
 		gaps = append(gaps, gap)
+	}
+	if in.named() { // Otherwise cluster-health and addon say so.
+		_, class := snapshot.ClusterClasses.Get(in.Supervisor, c.Class().Namespace, "")
+		_, bootstraps := snapshot.ClusterBootstraps.Get(in.Supervisor, c.Namespace, "")
+		_, addons := snapshot.ClusterAddons.Get(in.Supervisor, c.Namespace, "")
+		gaps = append(gaps, class, bootstraps, addons)
 	}
 	return slices.DeleteFunc(gaps, func(gap *snapshot.Gap) bool { return !gap.Blind() })
 }
@@ -80,7 +90,7 @@ func (t *tree) obstacles() []report.Finding {
 	if hooks := t.Annotations[pendingHooks]; hooks != "" && len(t.unfinished) == 0 {
 		findings = append(findings, report.Finding{
 			Status: report.Warn, Object: t.Object("Annotation", "pending-hooks"), Evidence: []string{pendingHooks + " is " + excerpt(hooks)},
-			Message: "a lifecycle hook of the last upgrade has not succeeded yet", Remedy: describeCluster(t.Cluster),
+			Message: "a lifecycle hook of the last upgrade has not succeeded yet", Remedy: t.in.describeCluster(t.Cluster),
 		})
 	}
 	return append(findings, t.badConditions(findings)...)
@@ -92,7 +102,7 @@ func (t *tree) earlierUpgrade() []report.Finding {
 	f := report.Finding{
 		Status: t.in.Stalls(), Evidence: append(firstFew(t.unfinished), t.topologyMessage()...),
 		Message: fmt.Sprintf("the upgrade to %s has not finished, and Cluster API refuses another version until it has", set),
-		Remedy:  "find out what holds it: " + airlock("upgrade", "postflight", "--cluster", t.Key()),
+		Remedy:  "find out what holds it: " + t.in.Commands.Airlock("upgrade", "postflight", "--cluster", t.Key()),
 	}
 	switch {
 	case len(t.unfinished) == 0:
@@ -112,7 +122,7 @@ func (t *tree) staleClass() []report.Finding {
 		return nil
 	}
 	f := report.Finding{
-		Status: t.in.Stalls(), Object: t.Object("ClusterClass", ref.Name), Remedy: kubectl("describe", "clusterclass", "-n", ref.Namespace, ref.Name),
+		Status: t.in.Stalls(), Object: t.Object("ClusterClass", ref.Name), Remedy: t.in.Commands.Kubectl("describe", "clusterclass", "-n", ref.Namespace, ref.Name),
 		Message: "the ClusterClass has not been reconciled, and the topology controller leaves its clusters alone until it has",
 	}
 	switch variables, seen := cmp.Or(class.Status.Condition("VariablesReady"), class.Status.Condition("VariablesReconciled")), class.Status.ObservedGeneration; {

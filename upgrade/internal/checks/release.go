@@ -15,7 +15,10 @@ import (
 
 // Release asks whether a cluster can take the step to its target: the step itself, the Kubernetes release,
 // the ClusterClass, and one OSImage for each pool ("Could not resolve KR/OSImage", KB 311962).
-var Release = register(Check{ID: "release", Only: Preflight, Cluster: judgeRelease})
+var Release = register(Check{
+	ID: "release", Only: Preflight, Cluster: judgeRelease,
+	Reads: reads(snapshot.OSImages, snapshot.PackageInstalls).With(releaseKindsRead),
+})
 
 func judgeRelease(in *Input, c *Cluster) []report.Finding {
 	switch {
@@ -36,7 +39,7 @@ func judgeRelease(in *Input, c *Cluster) []report.Finding {
 	} else if release == nil {
 		return append(findings, in.known("unresolved-os-image", report.Finding{
 			Status: in.StallsAtTarget(c), Message: "the Supervisor has no Kubernetes release " + c.Target.String(), Evidence: []string{c.step()},
-			Remedy: "add the release's OVAs to the content library, then check with: kubectl get tanzukubernetesreleases",
+			Remedy: "add the release's OVAs to the content library, then check with: " + in.Commands.Kubectl("get", "tanzukubernetesreleases"),
 		}))
 	}
 	findings = slices.Concat(findings, in.releaseConditions(c, release), in.osImages(c, release))
@@ -52,8 +55,8 @@ func (c *Cluster) step() string {
 
 func (in *Input) unknownVersion(c *Cluster) report.Finding {
 	return report.Finding{
-		Status: undecided(in.Stalls()), Message: "could not tell which Kubernetes version the cluster runs",
-		Evidence: []string{fmt.Sprintf("spec.topology.version is %q", c.Spec.Topology.Version)}, Remedy: describeCluster(c),
+		Status: undecided(in.Stalls()), Unchecked: in.Stalls() == report.Warn, Message: "could not tell which Kubernetes version the cluster runs",
+		Evidence: []string{fmt.Sprintf("spec.topology.version is %q", c.Spec.Topology.Version)}, Remedy: in.describeCluster(c),
 	}
 }
 
@@ -61,8 +64,8 @@ func (in *Input) unreadCurrent(c *Cluster, worst report.Status) []report.Finding
 	return in.unread(c.CurrentGap, worst, "whether the cluster runs "+c.Current.String()+", or has only asked for it")
 }
 
-func describeCluster(c *Cluster) string {
-	return kubectl("describe", "clusters.cluster.x-k8s.io", "-n", c.Namespace, c.Name)
+func (in *Input) describeCluster(c *Cluster) string {
+	return in.Commands.Kubectl("describe", "clusters.cluster.x-k8s.io", "-n", c.Namespace, c.Name)
 }
 
 // step judges the move itself. Where VKS's range is not known, the release's Compatible condition speaks for it.
@@ -75,7 +78,7 @@ func (in *Input) step(c *Cluster) []report.Finding {
 		f.Message, f.Remedy = "a cluster cannot be downgraded", "leave this cluster out with -n or --cluster, or name a later version"
 	case c.Target.Minor > c.Current.Minor+1:
 		f.Message = "a cluster moves one minor at a time"
-		f.Remedy = airlock("upgrade", "preflight", "--cluster", c.Key(), "--to-kubernetes", catalog.Minor(c.Current.Minor+1).String())
+		f.Remedy = in.Commands.Airlock("upgrade", "preflight", "--cluster", c.Key(), "--to-kubernetes", catalog.Minor(c.Current.Minor+1).String())
 	case supported.Highest != 0 && minor > supported.Highest:
 		f.Message = fmt.Sprintf("VKS %s supports Kubernetes only up to %s", vks, supported.Highest)
 		f.Remedy = "upgrade VKS first; vks-airlock catalog list shows which release supports " + minor.String()
@@ -114,7 +117,7 @@ func (in *Input) exactTarget(c *Cluster) Version {
 }
 
 func (in *Input) releaseConditions(c *Cluster, release *snapshot.Release) []report.Finding {
-	f := report.Finding{Object: c.Object("KubernetesRelease", release.Name), Remedy: kubectl("describe", "tanzukubernetesrelease", release.Name)}
+	f := report.Finding{Object: c.Object("KubernetesRelease", release.Name), Remedy: in.Commands.Kubectl("describe", "tanzukubernetesrelease", release.Name)}
 	ready, compatible := release.Status.Conditions.Get("Ready"), release.Status.Conditions.Get("Compatible")
 	installed := in.Catalog.ReleaseOrMinor(in.Installed).Highest
 	switch {
@@ -125,7 +128,8 @@ func (in *Input) releaseConditions(c *Cluster, release *snapshot.Release) []repo
 	case ready.False() || compatible.False():
 		f.Status, f.Message = in.StallsAtTarget(c), "the release is not both Ready and Compatible, so the cluster cannot use it"
 	default:
-		f.Status, f.Message = undecided(in.StallsAtTarget(c)), "could not tell whether the release is Ready and Compatible"
+		leaveOpen(&f, in.StallsAtTarget(c))
+		f.Message = "could not tell whether the release is Ready and Compatible"
 	}
 	f.Evidence = []string{c.step()}
 	for _, cond := range []*snapshot.Condition{ready, compatible} {
@@ -152,16 +156,17 @@ func (in *Input) classSupport(c *Cluster) []report.Finding {
 	f := report.Finding{Object: c.Object("ClusterClass", class), Evidence: []string{c.step(), "its ClusterClass is " + cmp.Or(class, "not set")}}
 	switch old, comparable := vksBelow(version, strings.TrimPrefix(needed, "v")); {
 	case !known || !comparable:
-		f.Status, f.Message = undecided(in.StallsAtTarget(c)), "could not tell whether the ClusterClass supports Kubernetes "+minor.String()
+		leaveOpen(&f, in.StallsAtTarget(c))
+		f.Message = "could not tell whether the ClusterClass supports Kubernetes " + minor.String()
 		f.Remedy = "look it up in the release notes; then add it to a --catalog file, or for a class of your own waive this finding"
 	case old && !c.HasAnnotation(snapshot.SkipRebaseAnnotation) && !c.Target.Covers(ParseVersion(c.Spec.Topology.Version)):
 		f.Status, f.Message = report.Pass, fmt.Sprintf("VKS will move the cluster to the ClusterClass builtin-generic-%s or later when its version is changed", needed)
 	case old:
 		f.Status, f.Message = in.StallsAtTarget(c), fmt.Sprintf("Kubernetes %s needs the ClusterClass builtin-generic-%s or later", minor, needed)
-		f.Remedy = "change the class together with the version: " + kubectl("edit", "clusters.cluster.x-k8s.io", "-n", c.Namespace, c.Name)
+		f.Remedy = "change the class together with the version: " + in.Commands.Kubectl("edit", "clusters.cluster.x-k8s.io", "-n", c.Namespace, c.Name)
 		if c.HasAnnotation(snapshot.SkipRebaseAnnotation) {
 			f.Evidence = append(f.Evidence, "the annotation "+snapshot.SkipRebaseAnnotation+" keeps VKS from changing the class")
-			f.Remedy = "before changing the version: " + kubectl("annotate", "clusters.cluster.x-k8s.io", "-n", c.Namespace, c.Name, snapshot.SkipRebaseAnnotation+"-")
+			f.Remedy = "before changing the version: " + in.Commands.Kubectl("annotate", "clusters.cluster.x-k8s.io", "-n", c.Namespace, c.Name, snapshot.SkipRebaseAnnotation+"-")
 		}
 	default:
 		return nil
@@ -188,7 +193,7 @@ func (in *Input) osImages(c *Cluster, release *snapshot.Release) []report.Findin
 		f := report.Finding{Status: in.StallsAtTarget(c), Object: c.Object("Pool", pool.Name), Evidence: []string{"its selector is " + text}}
 		selector, err := labels.Parse(text)
 		if err != nil {
-			f.Message, f.Remedy = "the pool's resolve-os-image annotation is no label selector", describeCluster(c)
+			f.Message, f.Remedy = "the pool's resolve-os-image annotation is no label selector", in.describeCluster(c)
 			findings = append(findings, in.known("unresolved-os-image", f))
 			continue
 		}

@@ -15,7 +15,10 @@ import (
 // Rollout proves that the upgrade has finished. The Cluster's own status cannot: Available holds throughout,
 // and up to Cluster API v1.11 TopologyReconciled turns True while the last pool is still rolling.
 // So every object down to each Machine has to agree.
-var Rollout = register(Check{ID: "rollout", Only: Postflight, Site: judgeServiceRollout, Cluster: judgeClusterRollout})
+var Rollout = register(Check{
+	ID: "rollout", Only: Postflight, Site: judgeServiceRollout, Cluster: judgeClusterRollout,
+	Reads: treeKinds.With(servicePackages),
+})
 
 const waitRemedy = "add --wait 45m to follow it"
 
@@ -60,7 +63,7 @@ func (in *Input) vanishedClusters() []report.Finding {
 		case !in.Selection.Has(before.Namespace, before.Name):
 			continue
 		case !read && in.Snapshot.Selection.Forced:
-			f.Status, f.Message = report.Unknown, CouldNotTell+"whether this cluster of the baseline has finished: this user may not list clusters across namespaces"
+			f.Status, f.Message = report.Unknown, couldNotTell+"whether this cluster of the baseline has finished: this user may not list clusters across namespaces"
 			f.Remedy = "run the gate for each namespace with -n, or as a user who may list all clusters"
 		case read && gap == nil && (now == nil || now.Deleting()):
 			f.Status, f.Message = report.Warn, "the cluster is in the baseline, and is now gone or being deleted"
@@ -72,7 +75,7 @@ func (in *Input) vanishedClusters() []report.Finding {
 	}
 	for i := range findings {
 		if f := &findings[i]; !anyFound && f.Status == report.Warn {
-			f.Status, f.Message = report.Unknown, CouldNotTell+"whether this cluster has finished: none of the baseline's clusters is here, so this may be another Supervisor"
+			f.Status, f.Message = report.Unknown, couldNotTell+"whether this cluster has finished: none of the baseline's clusters is here, so this may be another Supervisor"
 		}
 	}
 	return findings
@@ -169,7 +172,7 @@ func judgeClusterRollout(in *Input, c *Cluster) []report.Finding {
 	}
 	if !spec.Known() || !c.Target.Known() {
 		f := in.unknownVersion(c)
-		f.Status = report.Unknown
+		leaveOpen(&f, report.Fail)
 		return []report.Finding{f}
 	}
 	version, started := spec, c.Target.Covers(spec)
@@ -187,12 +190,12 @@ func judgeClusterRollout(in *Input, c *Cluster) []report.Finding {
 	holds := t.rolloutHolds()
 	switch {
 	case len(p.stuck) > 0:
-		f.Status, f.Evidence, f.Remedy = report.Fail, firstFew(p.stuck), describeCluster(c)
+		f.Status, f.Evidence, f.Remedy = report.Fail, firstFew(p.stuck), in.describeCluster(c)
 		f.Message = strings.TrimSuffix(fmt.Sprintf("the rollout to %s is stuck on an error: %s", version, summary), ": ")
 		if !c.Requested {
 			f.Status = in.Stalls()
 		}
-		f = in.explained(f, strings.Join(p.stuck, "\n"))
+		f = in.explained(c, f, strings.Join(p.stuck, "\n"))
 	case !started && spec.Compare(c.Target) > 0:
 		f.Status, f.Message = report.Fail, fmt.Sprintf("the cluster is set to %s, which is past the target %s", spec, c.Target)
 		f.Evidence, f.Remedy = []string{"spec.topology.version is " + spec.String()}, "leave this cluster out with -n or --cluster, or name its version with --to-kubernetes"

@@ -12,7 +12,7 @@ import (
 
 // ServiceImage asks whether the Supervisor will pull the bundle that was verified. Registering a version
 // again does not rebuild its Package, so a first try with the vendor's YAML leaves the public image in place.
-var ServiceImage = register(Check{ID: "service-image", Site: judgeServiceImage})
+var ServiceImage = register(Check{ID: "service-image", Site: judgeServiceImage, Reads: installedPackage.With(reads(snapshot.Apps))})
 
 const reregister = "delete this version of VKS in vCenter and add it again from the YAML that vks-airlock mirror --service-output writes; registering over it keeps the old image"
 
@@ -127,17 +127,18 @@ func (in *Input) movedDigest() []report.Finding {
 		return ""
 	}
 	before, now := digest(in.Baseline, in.Baseline.Request.Service.Image), digest(in.Snapshot, in.Service.Image)
-	f := report.Finding{Object: in.Service.Image, Remedy: airlock("verify", in.Service.Image)}
+	f := report.Finding{Object: in.Service.Image, Remedy: in.Commands.Airlock("verify", in.Service.Image)}
 	switch {
 	case before == "":
-		f.Status, f.Message = report.Warn, "the baseline holds no digest of the bundle, so a change since then would not show"
+		leaveOpen(&f, report.Warn)
+		f.Message = "the baseline holds no digest of the bundle, so a change since then would not show"
 	case now == "":
 		f.Status, f.Message = report.Unknown, "could not tell whether the bundle is still the one that preflight verified"
 		f.Evidence = []string{"before: " + before}
 	case before != now:
 		f.Status, f.Message = report.Fail, "the bundle's root digest has changed since the baseline, so this is not the bundle that preflight verified"
 		f.Evidence = []string{"before: " + before, "now:    " + now}
-		f.Remedy = fmt.Sprintf("find out who moved the tag, then mirror the approved bundle again; %s shows who signed this one", f.Remedy)
+		f.Remedy = fmt.Sprintf("find out who moved the tag, then mirror the approved bundle again; to see who signed this one: %s", f.Remedy)
 	default:
 		return nil
 	}

@@ -13,7 +13,7 @@ import (
 
 // ServicePath asks whether the Supervisor may go from the installed VKS to the target: by the ranges in both
 // Packages, the Supervisor's own version, the oldest cluster, and the TanzuKubernetesClusters that 3.7 drops.
-var ServicePath = register(Check{ID: "service-path", Only: Preflight, Site: judgeServicePath})
+var ServicePath = register(Check{ID: "service-path", Only: Preflight, Site: judgeServicePath, Reads: installedPackage})
 
 func judgeServicePath(in *Input) []report.Finding {
 	if in.Service == nil {
@@ -59,7 +59,7 @@ func (in *Input) serviceRanges() []report.Finding {
 			})
 		}
 	}
-	route := airlock("catalog", "path", "--from", in.Installed, "--to", target)
+	route := in.Commands.Airlock("catalog", "path", "--from", in.Installed, "--to", target)
 	if in.InstalledGap != nil {
 		findings = in.missed(in.InstalledGap, report.Fail, "which version of VKS is installed")
 	} else if installed, err := catalog.ParseVersion(in.Installed); in.Installed != target {
@@ -125,12 +125,12 @@ func (in *Input) oldClusters() []report.Finding {
 		case minor != 0 && minor < lowest:
 			f.Status = report.Fail
 			f.Message = fmt.Sprintf("VKS %s supports no Kubernetes below %s, so the cluster must be upgraded before the service", in.Service.Version, lowest)
-			f.Remedy = airlock("upgrade", "preflight", "--cluster", c.Key(), "--to-kubernetes", (minor + 1).String())
+			f.Remedy = in.Commands.Airlock("upgrade", "preflight", "--cluster", c.Key(), "--to-kubernetes", (minor + 1).String())
 		case refused >= 0:
 			f.Status = report.Fail
 			f.Message = fmt.Sprintf("the YAML of VKS %s refuses the release %s, so the cluster must be upgraded before the service", in.Service.Version, in.Service.RefusedKubernetes[refused])
 			f.Evidence = append(f.Evidence, "the annotation compatibility-check_data lists that release")
-			f.Remedy = airlock("upgrade", "preflight", "--cluster", c.Key())
+			f.Remedy = in.Commands.Airlock("upgrade", "preflight", "--cluster", c.Key())
 		case minor != 0 && minor == release.Highest:
 			continue
 		case minor == 0 || release.Lowest == 0:
@@ -168,7 +168,7 @@ func (in *Input) tanzuClusters() []report.Finding {
 				Status: report.Fail, Object: tkc.Key() + "/TanzuKubernetesCluster/" + tkc.Name, Cluster: tkc.Key(),
 				Message:  "VKS 3.7 and later have no TanzuKubernetesCluster API, so this one must be retired first",
 				Evidence: []string{"the target is VKS " + in.Service.Version},
-				Remedy:   kubectl("label", "tanzukubernetescluster", "-n", tkc.Namespace, tkc.Name, "kubernetes.vmware.com/retire-tkc="),
+				Remedy:   in.Commands.Kubectl("label", "tanzukubernetescluster", "-n", tkc.Namespace, tkc.Name, "kubernetes.vmware.com/retire-tkc="),
 			}))
 		}
 	}

@@ -10,6 +10,10 @@ import (
 	"github.com/vks-airlock/vks-airlock/upgrade/internal/snapshot"
 )
 
+// treeKinds is what a tree's holds and conditions are read from.
+var treeKinds = reads(snapshot.MachineDeployments, snapshot.ClusterBootstraps, snapshot.ClusterAddons, snapshot.AddonInstalls).
+	With(readsAll(snapshot.ReportingKinds)).With(releaseKindsRead)
+
 // tree is a cluster with the objects that Cluster API rolls.
 type tree struct {
 	*Cluster
@@ -81,7 +85,7 @@ func (t *tree) topologyMessage() []string {
 
 // about starts a warning about one of the cluster's objects on the Supervisor.
 func (t *tree) about(spec *snapshot.Spec, meta *snapshot.Meta) report.Finding {
-	return report.Finding{Status: report.Warn, Object: t.Object(spec.Kind, meta.Name), Remedy: kubectl("describe", spec.ID(), "-n", meta.Namespace, meta.Name)}
+	return report.Finding{Status: report.Warn, Object: t.Object(spec.Kind, meta.Name), Remedy: t.in.Commands.Kubectl("describe", spec.ID(), "-n", meta.Namespace, meta.Name)}
 }
 
 // externalEtcd goes by the Machines for a snapshot that did not keep the field.

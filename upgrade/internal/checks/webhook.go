@@ -19,11 +19,21 @@ import (
 // A backend outside the pod network, or a match condition, makes it a warning. After the upgrade the hook should be back: see
 // webhook_after.go.
 var (
-	_ = register(Check{ID: "gatekeeper", Workload: true, Cluster: webhookFamily{"gatekeeper", "gatekeeper-webhook"}.judge})
-	_ = register(Check{ID: "webhook", Workload: true, Cluster: webhookFamily{"webhook", "fail-closed-webhook"}.judge})
+	GatekeeperHooks = webhookFamily{"gatekeeper", "gatekeeper-webhook"}.register()
+	OtherHooks      = webhookFamily{"webhook", "fail-closed-webhook"}.register()
 )
 
+// BackendKinds show what is behind a webhook.
+var BackendKinds = reads(snapshot.WorkloadServices).With(podControllers)
+
 type webhookFamily struct{ check, issue string }
+
+func (w webhookFamily) register() *Check {
+	return register(Check{ID: w.check, Cluster: w.judge, Reads: BackendKinds.With(reads(
+		snapshot.ValidatingWebhooks, snapshot.MutatingWebhooks, snapshot.WorkloadNamespaces, snapshot.WorkloadApps,
+		snapshot.PackageInstalls, snapshot.Apps, snapshot.ClusterBootstraps,
+	))})
+}
 
 func (w webhookFamily) isGatekeeper() bool { return w.check == "gatekeeper" }
 
@@ -179,7 +189,7 @@ func (w webhookFamily) judge(in *Input, c *Cluster) []report.Finding {
 
 func (w webhookFamily) inTheWay(in *Input, c *Cluster, hit Interception) report.Finding {
 	backend := backendOf(c.Workload, hit.Hook)
-	f := report.Finding{Status: in.Stalls(), Evidence: hit.evidence(backend), Remedy: fixCommand(w.check, c)}
+	f := in.fixable(c, report.Finding{Status: in.Stalls(), Evidence: hit.evidence(backend)})
 	switch {
 	case len(hit.MatchConditions) > 0:
 		f.Status = report.Warn

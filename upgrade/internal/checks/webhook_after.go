@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/vks-airlock/vks-airlock/internal/safetext"
 	"github.com/vks-airlock/vks-airlock/report"
 	"github.com/vks-airlock/vks-airlock/upgrade/internal/admission"
 	"github.com/vks-airlock/vks-airlock/upgrade/internal/snapshot"
@@ -19,7 +18,7 @@ import (
 // blocking judges, in postflight, a hook that is in the way of a new node.
 func (w webhookFamily) blocking(in *Input, c *Cluster, hit Interception) []report.Finding {
 	backend := backendOf(c.Workload, hit.Hook)
-	f := report.Finding{Status: in.Stalls(), Evidence: hit.evidence(backend), Remedy: fixCommand(w.check, c)}
+	f := in.fixable(c, report.Finding{Status: in.Stalls(), Evidence: hit.evidence(backend)})
 	refusal := refusalBy(in, c, hit.Name)
 	switch {
 	case refusal != "":
@@ -31,8 +30,9 @@ func (w webhookFamily) blocking(in *Input, c *Cluster, hit Interception) []repor
 	case len(backend.controllers) == 0 && backend.gap != nil:
 		return in.unread(backend.gap, in.Stalls(), "whether the backend of "+hit.Name+" is running")
 	case len(backend.controllers) == 0 && !backend.external:
-		f.Status, f.Message = undecided(in.Stalls()), CouldNotTell+"whether this fail-closed webhook answers: no Deployment, StatefulSet or DaemonSet is behind its Service"
-		f.Remedy = "in the cluster, look for ready endpoints: " + kubectl("get", "endpointslices", "-A")
+		leaveOpen(&f, in.Stalls())
+		f.Message = couldNotTell + "whether this fail-closed webhook answers: no Deployment, StatefulSet or DaemonSet is behind its Service"
+		f.Fixable, f.Remedy = false, "in the cluster, look for ready endpoints: "+in.Commands.Inside(c.Key(), "get", "endpointslices", "-A")
 	case c.Requested && backend.needsPodNetwork():
 		f.Status, f.Message = report.Warn, "the cluster is still rolling, and this webhook stalls it if a new node cannot reach the backend"
 	default:
@@ -75,7 +75,7 @@ func refusalBy(in *Input, c *Cluster, hook string) string {
 
 // notRestored finds what is still relaxed: by the marks of upgrade fix, by Gatekeeper's state, and against the baseline.
 func (w webhookFamily) notRestored(in *Input, c *Cluster) []report.Finding {
-	findings, undo := w.standingRelaxations(c)
+	findings, undo := w.standingRelaxations(in, c)
 	var faults []report.Finding
 	if w.isGatekeeper() {
 		faults = gatekeeperLeftOff(in, c)
@@ -98,14 +98,14 @@ func (w webhookFamily) notRestored(in *Input, c *Cluster) []report.Finding {
 // RelaxedBy is the value of snapshot.RelaxedAnnotation.
 func RelaxedBy(check, strategy string) string { return check + " " + strategy }
 
-func (w webhookFamily) standingRelaxations(c *Cluster) (findings []report.Finding, undo string) {
+func (w webhookFamily) standingRelaxations(in *Input, c *Cluster) (findings []report.Finding, undo string) {
 	marked := func(object string, meta *snapshot.Meta) {
 		strategy, ok := strings.CutPrefix(meta.Annotations[snapshot.RelaxedAnnotation], RelaxedBy(w.check, ""))
 		if !ok {
 			return
 		}
 		undo = "once the rollout has finished: " +
-			safetext.Command("vks-airlock", "upgrade", "undo", "--journal", meta.Annotations[snapshot.JournalAnnotation], "--cluster", c.Key(), "--apply")
+			in.Commands.Airlock("upgrade", "undo", "--journal", meta.Annotations[snapshot.JournalAnnotation], "--cluster", c.Key(), "--apply")
 		f := report.Finding{
 			Status: report.Fail, Object: object, Remedy: undo,
 			Evidence: []string{"annotation " + snapshot.RelaxedAnnotation + ": " + RelaxedBy(w.check, strategy) + " (remove it if you have restored the object by hand)"},
@@ -145,7 +145,7 @@ func gatekeeperLeftOff(in *Input, c *Cluster) []report.Finding {
 	}
 	for _, d := range slices.Concat(gatekeeper.Deployments, gatekeeper.Operators) {
 		if d.Wanted() == 0 {
-			fault(d, "this part of Gatekeeper was left scaled to zero", scaleAdvice(d, "COUNT"))
+			fault(d, "this part of Gatekeeper was left scaled to zero", in.scaleAdvice(c, d, "COUNT"))
 		}
 	}
 	validates := slices.ContainsFunc(hooks, func(h Webhook) bool { return h.Configuration.Spec == snapshot.ValidatingWebhooks.Spec() })
@@ -154,7 +154,7 @@ func gatekeeperLeftOff(in *Input, c *Cluster) []report.Finding {
 		case !validates:
 			fault(d, "Gatekeeper is without its validating webhook configuration, so it enforces nothing", "in the cluster, apply the configurations that were backed up before their removal")
 		case d.Wanted() > 0 && d.Ready() == 0:
-			fault(d, "Gatekeeper has no ready pod, so it enforces nothing", "in the cluster: "+kubectl("get", "pods", "-n", d.Namespace))
+			fault(d, "Gatekeeper has no ready pod, so it enforces nothing", "in the cluster: "+in.Commands.Inside(c.Key(), "get", "pods", "-n", d.Namespace))
 		}
 	}
 	if len(gatekeeper.Deployments) == 0 && len(hooks) > 0 {
@@ -168,8 +168,8 @@ func gatekeeperLeftOff(in *Input, c *Cluster) []report.Finding {
 	return faults
 }
 
-func scaleAdvice(d *snapshot.Controller, replicas string) string {
-	return "in the cluster: " + kubectl("scale", "deployment", d.Name, "-n", d.Namespace, "--replicas="+replicas)
+func (in *Input) scaleAdvice(c *Cluster, d *snapshot.Controller, replicas string) string {
+	return "in the cluster: " + in.Commands.Inside(c.Key(), "scale", "deployment", d.Name, "-n", d.Namespace, "--replicas="+replicas)
 }
 
 func (w webhookFamily) weakerThanBaseline(in *Input, c *Cluster) []report.Finding {
@@ -181,7 +181,7 @@ func (w webhookFamily) weakerThanBaseline(in *Input, c *Cluster) []report.Findin
 	before, gap := webhooks(store, w.isGatekeeper())
 	if gap != nil && len(now) > 0 {
 		return []report.Finding{{
-			Status: report.Warn, Message: "the baseline does not hold the cluster's webhooks, so they were not compared with it",
+			Status: report.Warn, Unchecked: true, Message: "the baseline does not hold the cluster's webhooks, so they were not compared with it",
 			Evidence: []string{gap.Detail}, Remedy: "check by hand that no webhook was left relaxed",
 		}}
 	}
@@ -212,7 +212,7 @@ func (w webhookFamily) weakerThanBaseline(in *Input, c *Cluster) []report.Findin
 		if d, _ := snapshot.Deployments.Get(c.Workload, old.Namespace, old.Name); d != nil && d.Wanted() > 0 && d.Wanted() < old.Wanted() {
 			faults = append(faults, report.Finding{
 				Status: report.Fail, Object: c.Object("Deployment", d.Key()), Message: "Gatekeeper has fewer replicas than it had in the baseline",
-				Evidence: []string{fmt.Sprintf("replicas went from %d to %d", old.Wanted(), d.Wanted())}, Remedy: scaleAdvice(d, strconv.Itoa(old.Wanted())),
+				Evidence: []string{fmt.Sprintf("replicas went from %d to %d", old.Wanted(), d.Wanted())}, Remedy: in.scaleAdvice(c, d, strconv.Itoa(old.Wanted())),
 			})
 		}
 	}

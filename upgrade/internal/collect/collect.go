@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/vks-airlock/vks-airlock/internal/problem"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/command"
 	"github.com/vks-airlock/vks-airlock/upgrade/internal/kube"
 	"github.com/vks-airlock/vks-airlock/upgrade/internal/snapshot"
 )
@@ -25,11 +26,11 @@ const (
 	manyClusters = 8
 )
 
-// Options say what to read. The zero value reads everything.
+// Options say what to read.
 type Options struct {
 	Selection snapshot.Selection
-	// SupervisorOnly leaves the workload clusters alone.
-	SupervisorOnly bool
+	Reads     snapshot.Reads
+	Commands  command.Builder
 }
 
 // Collect reads the site. What it cannot read becomes a gap in the snapshot. It returns an error only when
@@ -37,27 +38,31 @@ type Options struct {
 func Collect(ctx context.Context, site *kube.Site, options Options) (*snapshot.Snapshot, error) {
 	supervisor, err := discover(ctx, site.Supervisor, site.Timeout)
 	if err != nil {
-		return nil, problem.WithNext(fmt.Errorf("reaching the Supervisor: %w", err), "check the connection and your login with: kubectl get --raw /apis")
+		return nil, problem.WithNext(fmt.Errorf("reaching the Supervisor: %w", err), "check the connection and your login with: "+options.Commands.Kubectl("get", "--raw", "/apis"))
 	}
 	s := &snapshot.Snapshot{
 		Time: time.Now().UTC().Truncate(time.Second), Revision: snapshot.Revision,
-		Server: site.Supervisor.Server(), Selection: options.Selection, Supervisor: &snapshot.Store{},
+		Server: site.Supervisor.Server(), Selection: options.Selection, Flags: options.Commands.Place(), Supervisor: &snapshot.Store{},
 	}
 	clusters, err := readClusters(ctx, supervisor, site, s)
 	if err != nil {
 		return nil, err
 	}
 	var workloads sync.WaitGroup
-	if !options.SupervisorOnly {
-		workloads.Go(func() { s.Workloads = readWorkloads(ctx, site, s.Selection, clusters) })
+	if inside := options.Reads.From(snapshot.Workload); len(inside) > 0 {
+		workloads.Go(func() { s.Workloads = readWorkloads(ctx, site, s.Selection, clusters, inside) })
 	}
 	var version struct{ GitVersion string }
 	if site.Supervisor.Get(ctx, "/version", &version) == nil {
 		s.SupervisorVersion = version.GitVersion
 	}
-	readSupervisor(ctx, supervisor, s, clusters)
-	rereadDamaged(ctx, site.Supervisor, s.Supervisor)
-	s.Untrusted = readUntrusted(ctx, site.Supervisor, s.Supervisor)
+	readSupervisor(ctx, supervisor, s, clusters, options.Reads.From(snapshot.Supervisor))
+	if options.Reads.SecondLook {
+		rereadDamaged(ctx, site.Supervisor, s.Supervisor)
+	}
+	if options.Reads.OperatorLog {
+		s.Untrusted = readUntrusted(ctx, site.Supervisor, s.Supervisor)
+	}
 	workloads.Wait()
 	discardStrangers(ctx, site, s, clusters)
 	return s, ctx.Err()
@@ -88,15 +93,15 @@ func readClusters(ctx context.Context, supervisor *server, site *kube.Site, s *s
 	} else if gap != nil {
 		return nil, fmt.Errorf("finding the clusters: %s", gap.Detail)
 	}
-	clusters, err := s.Selection.Pick(all)
+	clusters, err := s.Selection.Pick(all, s.Flags)
 	if err != nil {
 		return nil, err
 	}
 	return clusters, refuseMisnamedContexts(site, s)
 }
 
-func readSupervisor(ctx context.Context, supervisor *server, s *snapshot.Snapshot, clusters []*snapshot.Cluster) {
-	sources := slices.DeleteFunc(snapshot.Sources(snapshot.Supervisor), func(source snapshot.Source) bool { return source == snapshot.Clusters })
+func readSupervisor(ctx context.Context, supervisor *server, s *snapshot.Snapshot, clusters []*snapshot.Cluster, sources []snapshot.Source) {
+	sources = slices.DeleteFunc(sources, func(source snapshot.Source) bool { return source == snapshot.Clusters })
 	readAll(ctx, supervisor, s.Supervisor, sources, s.Selection.Namespaces())
 
 	// A user who may not list across namespaces may still read those that matter.
@@ -107,7 +112,7 @@ func readSupervisor(ctx context.Context, supervisor *server, s *snapshot.Snapsho
 	}
 	retry := func(source snapshot.Source, namespaces []string) {
 		spec := source.Spec()
-		if list := s.Supervisor.Lists[spec.ID()]; list.Gap != nil && list.Gap.Reason == snapshot.Refused && list.Version != "" && !spec.ClusterScoped {
+		if list := s.Supervisor.Lists[spec.ID()]; list != nil && list.Gap != nil && list.Gap.Reason == snapshot.Refused && list.Version != "" && !spec.ClusterScoped {
 			supervisor.readIn(ctx, source, list, namespaces)
 			s.Supervisor.Put(spec, list)
 		}
@@ -137,7 +142,7 @@ func readAll(ctx context.Context, from *server, into *snapshot.Store, sources []
 	}
 }
 
-func readWorkloads(ctx context.Context, site *kube.Site, selection snapshot.Selection, clusters []*snapshot.Cluster) map[string]*snapshot.Store {
+func readWorkloads(ctx context.Context, site *kube.Site, selection snapshot.Selection, clusters []*snapshot.Cluster, sources []snapshot.Source) map[string]*snapshot.Store {
 	if len(clusters) >= manyClusters {
 		site.ListKubeconfigs(ctx, selection.Namespace)
 	}
@@ -163,7 +168,7 @@ func readWorkloads(ctx context.Context, site *kube.Site, selection snapshot.Sele
 			}
 			reading <- struct{}{}
 			defer func() { <-reading }()
-			readAll(ctx, workload, store, snapshot.Sources(snapshot.Workload), nil)
+			readAll(ctx, workload, store, sources, nil)
 			return nil
 		})
 	}

@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"net/url"
-	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -20,7 +19,7 @@ import (
 
 // Fix is the remedy for one check.
 type Fix struct {
-	Check string
+	Check *checks.Check
 	// Strategies are the ways to do it, the default first. Most fixes have only one way, and none listed.
 	Strategies []string
 	// ServiceOnly is set for a fix of the VKS service, which leaves clusters out of its check.
@@ -34,21 +33,20 @@ type Fix struct {
 // All returns the fixes.
 func All() []Fix {
 	return []Fix{
-		{Check: "pkgi", ServiceOnly: true, Plan: planOperatorRestart},
-		{Check: "gatekeeper", Strategies: []string{exempt, failOpen, remove}, Plan: planWebhooks},
-		{Check: "webhook", Strategies: []string{exempt}, Plan: planWebhooks},
-		{Check: "managed-fields", Plan: planManagedFields},
-		{Check: "kapp-controller", Plan: planHandover},
-		{Check: "addon", ReviewOnly: untriedPin, Plan: planAddonPin},
+		{Check: checks.PackageInstalls, ServiceOnly: true, Plan: planOperatorRestart},
+		{Check: checks.GatekeeperHooks, Strategies: []string{exempt, failOpen, remove}, Plan: planWebhooks},
+		{Check: checks.OtherHooks, Strategies: []string{exempt}, Plan: planWebhooks},
+		{Check: checks.ManagedFields, Plan: planManagedFields},
+		{Check: checks.KappController, Plan: planHandover},
+		{Check: checks.Addon, ReviewOnly: untriedPin, Plan: planAddonPin},
 	}
 }
 
 // Gate returns the check whose findings the fix acts on.
 func (f Fix) Gate() checks.Check {
-	all := checks.For(checks.Preflight)
-	check := *all[slices.IndexFunc(all, func(c *checks.Check) bool { return c.ID == f.Check })]
+	check := *f.Check
 	if f.ServiceOnly {
-		check.Cluster, check.Workload = nil, false
+		check.Cluster, check.Reads.Kinds = nil, check.Reads.From(snapshot.Supervisor)
 	}
 	return check
 }
@@ -74,7 +72,7 @@ type Run struct {
 
 // cannot records why part of what the check found has no plan.
 func (r *Run) cannot(status report.Status, c *checks.Cluster, message, remedy string, evidence ...string) {
-	f := report.Finding{Check: r.Fix.Check, Status: status, Object: "Supervisor", Message: message, Remedy: remedy, Evidence: evidence}
+	f := report.Finding{Check: r.Fix.Check.ID, Status: status, Object: "Supervisor", Message: message, Remedy: remedy, Evidence: evidence}
 	if c != nil {
 		f.Object, f.Cluster = c.Key(), c.Key()
 	}

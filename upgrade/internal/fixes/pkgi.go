@@ -10,10 +10,10 @@ import (
 	"github.com/google/go-containerregistry/pkg/name"
 
 	"github.com/vks-airlock/vks-airlock/internal/problem"
-	"github.com/vks-airlock/vks-airlock/internal/safetext"
 	"github.com/vks-airlock/vks-airlock/report"
 	"github.com/vks-airlock/vks-airlock/upgrade/internal/change"
 	"github.com/vks-airlock/vks-airlock/upgrade/internal/checks"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/command"
 	"github.com/vks-airlock/vks-airlock/upgrade/internal/journal"
 	"github.com/vks-airlock/vks-airlock/upgrade/internal/snapshot"
 )
@@ -111,7 +111,7 @@ func signatureVerifies(ctx context.Context, run *Run) bool {
 	}
 	run.Plan.Obstacles = append(run.Plan.Obstacles, faults...)
 	if !slices.ContainsFunc(faults, func(f report.Finding) bool { return f.Status == report.Fail }) {
-		run.cannot(report.Unknown, nil, question+"the registry gave no clear answer", "check the --registry flags with: "+safetext.Command("vks-airlock", "verify", image))
+		run.cannot(report.Unknown, nil, question+"the registry gave no clear answer", "check the --registry flags with: "+run.In.Commands.Airlock("verify", image))
 		return false
 	}
 	run.cannot(report.Fail, nil, "the signature of "+image+" still does not verify, so a restart would change nothing", mirrorAdvice(run, image))
@@ -127,8 +127,8 @@ func mirrorAdvice(run *Run, image string) string {
 	if reference, err := name.ParseReference(image); err == nil {
 		repository = reference.Context().Name()
 	}
-	return "on the connected side: " + safetext.Command("vks-airlock", "mirror", source, "--signatures-only", "--to-tar", "signatures.tar") +
-		"\ninside the gap: " + safetext.Command("vks-airlock", "mirror", "signatures.tar", "--to-repo", repository) + "\nthen run this fix again"
+	return "on the connected side: " + command.Builder{}.Airlock("mirror", source, "--signatures-only", "--to-tar", "signatures.tar") +
+		"\ninside the gap: " + run.In.Commands.Airlock("mirror", "signatures.tar", "--to-repo", repository) + "\nthen run this fix again"
 }
 
 // unsettledPackages asks the check itself, on packages that were read just now.

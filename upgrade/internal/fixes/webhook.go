@@ -10,7 +10,6 @@ import (
 	"github.com/blang/semver/v4"
 
 	"github.com/vks-airlock/vks-airlock/catalog"
-	"github.com/vks-airlock/vks-airlock/internal/safetext"
 	"github.com/vks-airlock/vks-airlock/report"
 	"github.com/vks-airlock/vks-airlock/upgrade/internal/admission"
 	"github.com/vks-airlock/vks-airlock/upgrade/internal/change"
@@ -30,7 +29,7 @@ const (
 // themselves, so this works during the outage too.
 func planWebhooks(ctx context.Context, run *Run) {
 	for _, c := range run.In.Clusters {
-		hits := slices.DeleteFunc(checks.Interceptions(c.Workload, run.Fix.Check == "gatekeeper"), func(hit checks.Interception) bool { return hit.Gap != nil })
+		hits := slices.DeleteFunc(checks.Interceptions(c.Workload, run.Fix.Check == checks.GatekeeperHooks), func(hit checks.Interception) bool { return hit.Gap != nil })
 		task := change.Task{Task: journal.Task{Cluster: c.Key(), Variant: run.Strategy}}
 		if c.Workload.Gap != nil || len(hits) == 0 && !run.Journal.IsUnfinished(task.Task) {
 			noteMilderFix(run, c)
@@ -57,7 +56,7 @@ func noteMilderFix(run *Run, c *checks.Cluster) {
 	for _, configuration := range checks.GatekeeperOf(c.Workload).Configurations {
 		if relaxed := configuration.Annotations[snapshot.RelaxedAnnotation]; relaxed != "" && run.Strategy == remove {
 			run.Plan.Note("In %s an earlier fix (%s) stands, so the check finds nothing to remove. To remove Gatekeeper all the same, first: %s", c.Key(), relaxed,
-				safetext.Command("vks-airlock", "upgrade", "undo", "--journal", configuration.Annotations[snapshot.JournalAnnotation], "--cluster", c.Key(), "--apply"))
+				run.In.Commands.Airlock("upgrade", "undo", "--journal", configuration.Annotations[snapshot.JournalAnnotation], "--cluster", c.Key(), "--apply"))
 		}
 	}
 }
@@ -69,7 +68,7 @@ func configurationAddress(c *checks.Cluster, configuration checks.WebhookConfigu
 // marks are what postflight finds, so that a relaxation is not forgotten.
 func marks(run *Run) []change.Setting {
 	return []change.Setting{
-		change.Annotation(snapshot.RelaxedAnnotation, checks.RelaxedBy(run.Fix.Check, run.Strategy)),
+		change.Annotation(snapshot.RelaxedAnnotation, checks.RelaxedBy(run.Fix.Check.ID, run.Strategy)),
 		change.Annotation(snapshot.JournalAnnotation, run.Journal.Path()),
 	}
 }
@@ -140,7 +139,7 @@ func exemptionHelps(run *Run, c *checks.Cluster, hit checks.Interception) bool {
 
 // watchOperator allows for Tanzu Mission Control, which keeps putting its own state back.
 func watchOperator(run *Run, c *checks.Cluster, task *change.Task) {
-	if run.Fix.Check != "gatekeeper" {
+	if run.Fix.Check != checks.GatekeeperHooks {
 		return
 	}
 	if _, gap := snapshot.Deployments.All(c.Workload); gap != nil {
@@ -149,7 +148,7 @@ func watchOperator(run *Run, c *checks.Cluster, task *change.Task) {
 	for _, operator := range checks.GatekeeperOf(c.Workload).Operators {
 		if operator.Wanted() > 0 {
 			task.RevertedBy = "Tanzu Mission Control's operator " + operator.Key()
-			task.Fallback = safetext.Command("vks-airlock", "upgrade", "fix", "gatekeeper", "--cluster", c.Key(), "--strategy", remove, "--journal", run.Journal.Path())
+			task.Fallback = run.In.Commands.Airlock("upgrade", "fix", "gatekeeper", "--cluster", c.Key(), "--strategy", remove, "--journal", run.Journal.Path())
 			run.Plan.Note("In %s, %s reverts such edits from time to time. The fix watches for that briefly; run preflight again just before the upgrade. "+
 				"--strategy remove also stops the operator.", c.Key(), task.RevertedBy)
 		}
@@ -240,9 +239,9 @@ func warnOfSystemChecks(run *Run, c *checks.Cluster, hits []checks.Interception)
 	condition := c.Status.Condition("SystemChecksSucceeded")
 	version, err := catalog.ParseVersion(run.In.Installed)
 	f := report.Finding{
-		Check: run.Fix.Check, Status: report.Warn, Object: c.Key(), Cluster: c.Key(), Reference: run.In.Catalog.Reference("system-checks"),
-		Remedy: "read the condition with " + safetext.Command("kubectl", "describe", "cluster", c.Name, "-n", c.Namespace) +
-			"; the annotation kubernetes.vmware.com/dangerous-skip-misconfigured-software-check-for-update on the Cluster overrides it",
+		Check: run.Fix.Check.ID, Status: report.Warn, Object: c.Key(), Cluster: c.Key(), Reference: run.In.Catalog.Reference("system-checks"),
+		Remedy: "read the condition with " + run.In.Commands.Kubectl("describe", "cluster", c.Name, "-n", c.Namespace) +
+			"\nThe annotation kubernetes.vmware.com/dangerous-skip-misconfigured-software-check-for-update on the Cluster overrides it",
 	}
 	switch {
 	case product != "" && run.Strategy != remove && (err != nil || version.GE(semver.Version{Major: 3, Minor: 6}) || condition.False()):

@@ -218,6 +218,8 @@ type Store struct {
 	// Gap is set when the server as a whole could not be read.
 	Gap   *Gap             `json:"gap,omitempty"`
 	Lists map[string]*List `json:"lists,omitempty"`
+
+	only *Reads
 }
 
 // Put adds a kind's list. It is not safe for concurrent use.
@@ -235,7 +237,7 @@ func (s *Store) Put(spec *Spec, list *List) {
 }
 
 func (s *Store) list(spec *Spec) *List {
-	if list := s.Lists[spec.ID()]; list != nil {
+	if list := s.Lists[spec.ID()]; list != nil && !s.hides(spec) {
 		return list
 	}
 	return &List{Gap: cmp.Or(s.Gap, &Gap{Reason: NotCollected, Detail: "the input holds no " + spec.ID()})}

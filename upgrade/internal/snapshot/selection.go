@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/vks-airlock/vks-airlock/internal/problem"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/command"
 )
 
 // All reports whether every cluster of the Supervisor is selected.
@@ -31,7 +32,7 @@ func (s Selection) Namespaces() []string {
 }
 
 // Pick returns the selected clusters. A selection that matches nothing is an error, since judging nothing would pass.
-func (s Selection) Pick(clusters []*Cluster) ([]*Cluster, error) {
+func (s Selection) Pick(clusters []*Cluster, commands command.Builder) ([]*Cluster, error) {
 	var picked []*Cluster
 	found := map[string]bool{}
 	for _, c := range clusters {
@@ -39,7 +40,7 @@ func (s Selection) Pick(clusters []*Cluster) ([]*Cluster, error) {
 			picked, found[c.Key()] = append(picked, c), true
 		}
 	}
-	const next = "list the clusters with: kubectl get clusters.cluster.x-k8s.io -A"
+	next := "list the clusters with: " + commands.Kubectl("get", "clusters.cluster.x-k8s.io", "-A")
 	for _, key := range s.Clusters {
 		if !found[key] {
 			return nil, problem.WithNext(problem.Input("--cluster %s matches no cluster", key), next)

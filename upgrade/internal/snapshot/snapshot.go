@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/vks-airlock/vks-airlock/report"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/command"
 )
 
 // Snapshot is a site at one moment.
@@ -22,6 +23,8 @@ type Snapshot struct {
 	SupervisorVersion string `json:"supervisorVersion,omitempty"`
 	// Selection says which clusters were read.
 	Selection Selection `json:"selection,omitzero"`
+	// Flags are those with which the run reached the site, for the commands that a replay suggests.
+	Flags command.Builder `json:"flags,omitempty"`
 	// Request is the upgrade that the snapshot was taken for.
 	Request    Request `json:"request,omitzero"`
 	Supervisor *Store  `json:"supervisor"`

@@ -1,0 +1,37 @@
+package snapshot
+
+import "slices"
+
+// Reads is what a check, or a whole run, needs from a site.
+type Reads struct {
+	Kinds []Source
+	// OperatorLog is the appplatform operator's log, which is read when one of VKS's packages is unsettled.
+	OperatorLog bool
+	// SecondLook is a second read of the control planes that have lost their managedFields.
+	SecondLook bool
+}
+
+// Everything is all that a snapshot can hold.
+func Everything() Reads {
+	return Reads{Kinds: slices.Clone(sources), OperatorLog: true, SecondLook: true}
+}
+
+// With returns what either needs.
+func (r Reads) With(other Reads) Reads {
+	return Reads{slices.Concat(r.Kinds, other.Kinds), r.OperatorLog || other.OperatorLog, r.SecondLook || other.SecondLook}
+}
+
+// Has reports whether the kind is read.
+func (r Reads) Has(source Source) bool { return slices.Contains(r.Kinds, source) }
+
+// From returns the kinds that are read from one side, each once.
+func (r Reads) From(side Side) []Source {
+	return slices.DeleteFunc(Sources(side), func(source Source) bool { return !r.Has(source) })
+}
+
+// Only returns a view of the store in which no other kind was collected.
+func (s *Store) Only(reads *Reads) *Store { return &Store{Gap: s.Gap, Lists: s.Lists, only: reads} }
+
+func (s *Store) hides(spec *Spec) bool {
+	return s.only != nil && !slices.ContainsFunc(s.only.Kinds, func(source Source) bool { return source.Spec() == spec })
+}
