@@ -4,23 +4,29 @@ kind: ClusterRole
 metadata:
   name: vks-airlock-gates
 rules:
+# Generated from what the checks declare. Do not edit.
 - apiGroups: [""]
-  resources: [namespaces, nodes, services]
+  resources: [namespaces, services]
   verbs: [list]
-- apiGroups: [apps]
-  resources: [daemonsets, deployments, statefulsets]
-  verbs: [list]
-- apiGroups: [policy]
-  resources: [poddisruptionbudgets]
-  verbs: [list]
-- apiGroups: [admissionregistration.k8s.io]
+- apiGroups: ["admissionregistration.k8s.io"]
   resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
   verbs: [list]
-- apiGroups: [packaging.carvel.dev]
+- apiGroups: ["apps"]
+  resources: [daemonsets, deployments, statefulsets]
+  verbs: [list]
+- apiGroups: ["kappctrl.k14s.io"]
+  resources: [apps]
+  verbs: [list]
+- apiGroups: ["packaging.carvel.dev"]
   resources: [packageinstalls]
   verbs: [list]
-- apiGroups: [kappctrl.k14s.io]
-  resources: [apps]
+- apiGroups: ["policy"]
+  resources: [poddisruptionbudgets]
+  verbs: [list]
+# End of the generated part.
+# The nodes tell whether a context leads to the right cluster.
+- apiGroups: [""]
+  resources: [nodes]
   verbs: [list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -18,7 +19,7 @@ import (
 )
 
 // BenchmarkGates times the real program against a real API server. The workload clusters refuse the
-// connection at once, which sets their reads aside, or never answer.
+// connection at once, which sets their reads aside, or never answer; for the rehearsal they answer.
 func BenchmarkGates(b *testing.B) {
 	program := filepath.Join(b.TempDir(), "vks-airlock")
 	if out, err := exec.Command("go", "build", "-o", program, "../cmd/vks-airlock").CombinedOutput(); err != nil {
@@ -63,7 +64,20 @@ func BenchmarkGates(b *testing.B) {
 	before := measure("preflight 200 clusters", 200, 5*time.Second, 300, preflight...)
 	after := measure("postflight 200 clusters", 200, 5*time.Second, 300, postflight...)
 
-	load(200, 2000, refusing)
+	// One real API server answers for all 200, each with four DaemonSets and six Deployments of the system.
+	workload, system := kubetest.Start(b, kubetest.WorkloadCRDs()...), kubetest.System()
+	for i := range 8 {
+		controller := kubetest.Deployment("kube-system", fmt.Sprint("part-", i), 1)
+		if i < 3 {
+			controller, _, _ = strings.Cut(strings.NewReplacer("Deployment", "DaemonSet", "  replicas: 1\n", "").Replace(controller), "status:")
+		}
+		system += controller
+	}
+	workload.Apply(b, system)
+	load(0, 200, workload.Kubeconfig)
+	measure("rehearsal 200 clusters", 200, time.Minute, 0, append(preflight, "--rehearse")...)
+
+	load(0, 2000, refusing)
 	measure("preflight 2000 clusters", 2000, 12*before, 0, preflight...)
 	measure("postflight 2000 clusters", 2000, 12*after, 0, postflight...)
 }
@@ -93,6 +107,9 @@ func runGate(b *testing.B, clusters int, cmd *exec.Cmd) (peak float64) {
 		if f.Check == "cluster-health" && f.Status == report.Pass {
 			healthy++
 		}
+	}
+	if slices.Contains(cmd.Args, "--rehearse") && r.ExitCode() != 0 {
+		b.Fatalf("the rehearsal ended in %s: %+v", r.Verdict(), r.Findings[0])
 	}
 	if err != nil || healthy != clusters {
 		b.Fatalf("%d of %d clusters were found healthy: %v", healthy, clusters, err)

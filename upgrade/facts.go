@@ -42,6 +42,9 @@ func facts(in *checks.Input, opened bool) []report.Fact {
 	}
 	add("Clusters", scope(in))
 	add("Kubernetes", steps(in))
+	if strangers := in.Strangers(); len(strangers) > 0 && !in.Kubernetes.Known() {
+		add("Not in the baseline, so held only to their own spec", strings.Join(strangers, ", "))
+	}
 	return facts
 }
 

@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/vks-airlock/vks-airlock/catalog"
 	"github.com/vks-airlock/vks-airlock/internal/problem"
@@ -79,7 +80,7 @@ func Fix(ctx context.Context, site Site, check string, options FixOptions) (*rep
 	if err != nil {
 		return nil, err
 	}
-	connected, selection, err := site.connect()
+	connected, selection, err := site.connect(time.Time{})
 	if err != nil {
 		return nil, err
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/vks-airlock/vks-airlock/report"
 	"github.com/vks-airlock/vks-airlock/upgrade/internal/checks"
 	"github.com/vks-airlock/vks-airlock/upgrade/internal/collect"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/rehearse"
 	"github.com/vks-airlock/vks-airlock/upgrade/internal/snapshot"
 )
 
@@ -26,6 +27,8 @@ type Gate struct {
 	Kubernetes string
 	// Checks limits the gate to these check IDs. Empty means all.
 	Checks []string
+	// Rehearse makes preflight also send the upgrade's own writes as server-side dry runs, which store nothing.
+	Rehearse bool
 	// Baseline is the snapshot from before the upgrade. It supplies the targets that the gate leaves out,
 	// and tells new findings from old.
 	Baseline *Snapshot
@@ -50,7 +53,9 @@ func (g Gate) CheckIDs() []string {
 	return ids
 }
 
-func (g Gate) runs(id string) bool { return len(g.Checks) == 0 || slices.Contains(g.Checks, id) }
+func (g Gate) runs(id string) bool {
+	return len(g.Checks) == 0 || slices.Contains(g.Checks, id) || g.Rehearse && id == checks.Rehearsal.ID
+}
 
 // reads is what the gate's checks declare. A gate that runs them all reads for the other gate too, so that its snapshot serves both.
 func (g Gate) reads() snapshot.Reads {
@@ -71,7 +76,13 @@ func (g Gate) reads() snapshot.Reads {
 
 // question checks the gate's fields, and turns them into what the checks ask.
 func (g Gate) question() (checks.Question, error) {
-	q := checks.Question{Phase: g.phase(), Kubernetes: checks.ParseVersion(g.Kubernetes), Catalog: g.Catalog, Checks: g.Checks, Commands: g.Site.commands()}
+	q := checks.Question{
+		Phase: g.phase(), Kubernetes: checks.ParseVersion(g.Kubernetes), Catalog: g.Catalog,
+		Rehearse: g.Rehearse, Checks: g.Checks, Commands: g.Site.commands(),
+	}
+	if g.Rehearse && g.Postflight {
+		return q, problem.Input("only preflight rehearses: after an upgrade there is no write left to try")
+	}
 	for _, id := range g.Checks {
 		if !slices.Contains(g.CheckIDs(), id) {
 			return q, problem.WithNext(problem.Input("--check %q is no check of this gate", id), "choose from: "+strings.Join(g.CheckIDs(), ", "))
@@ -115,9 +126,11 @@ func target(q checks.Question) *snapshot.Service {
 	return cmp.Or(q.Service, q.Baseline.Request.Service)
 }
 
-// Collect reads what the gate's checks need from the Supervisor, its clusters and the registry. It only reads.
+// Collect reads what the gate's checks need from the Supervisor, its clusters and the registry. It changes nothing.
 // What it cannot read is recorded in the snapshot; an error means that there is nothing to judge.
-func (g Gate) Collect(ctx context.Context) (*Snapshot, error) {
+func (g Gate) Collect(ctx context.Context) (*Snapshot, error) { return g.collect(ctx, &watch{}) }
+
+func (g Gate) collect(ctx context.Context, w *watch) (*Snapshot, error) {
 	q, err := g.question()
 	if err != nil {
 		return nil, err
@@ -125,19 +138,26 @@ func (g Gate) Collect(ctx context.Context) (*Snapshot, error) {
 	if err := g.Registry.check(); err != nil {
 		return nil, err
 	}
-	site, selection, err := g.Site.connect()
+	site, err := w.connect(g.Site)
 	if err != nil {
 		return nil, err
 	}
-	data, err := collect.Collect(ctx, site, collect.Options{Selection: selection, Reads: g.reads(), Commands: q.Commands})
+	data, err := collect.Collect(ctx, site, collect.Options{Selection: q.Selection, Reads: g.reads(), Commands: q.Commands})
 	if err != nil {
 		return nil, err
 	}
 	data.Request = snapshot.Request{Service: target(q), Kubernetes: g.Kubernetes}
-	if err := g.readBundles(ctx, data); err != nil {
+	if err := g.readBundles(ctx, data, w); err != nil {
 		return nil, err
 	}
-	return &Snapshot{data: data}, nil
+	if g.Rehearse {
+		in, err := checks.NewInput(data, q)
+		if err != nil {
+			return nil, err
+		}
+		data.Rehearsals = rehearse.Run(ctx, site, in)
+	}
+	return &Snapshot{data: data}, ctx.Err()
 }
 
 // Judge runs the checks on a snapshot. It dials nothing. A gate that names no target takes the one that the
@@ -154,6 +174,20 @@ func (g Gate) Judge(s *Snapshot) (*report.Report, error) {
 	in, err := checks.NewInput(s.data, q)
 	if err != nil {
 		return nil, err
+	}
+	if g.Kubernetes != "" && len(in.Clusters) == 0 {
+		return nil, problem.WithNext(problem.Input("--to-kubernetes %s: there is no cluster to judge", g.Kubernetes),
+			"check that this is the right Supervisor: "+q.Commands.Kubectl("get", "clusters.cluster.x-k8s.io", "-A"))
+	}
+	if s.opened {
+		judged := *s.data
+		if g.Service != nil || g.Kubernetes != "" {
+			judged.Request = snapshot.Request{Service: in.Service, Kubernetes: g.Kubernetes}
+		}
+		if !q.Selection.All() {
+			judged.Selection = q.Selection
+		}
+		s.judged.Store(&judged)
 	}
 	r := &report.Report{Facts: facts(in, s.opened)}
 	r.Findings, r.Bundles = g.bundleFindings(in, g.Registry.trustID())

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"crypto/x509"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/vks-airlock/vks-airlock/bundle"
 	"github.com/vks-airlock/vks-airlock/catalog"
+	"github.com/vks-airlock/vks-airlock/internal/graph"
 	"github.com/vks-airlock/vks-airlock/internal/problem"
 	"github.com/vks-airlock/vks-airlock/internal/registry"
 	"github.com/vks-airlock/vks-airlock/report"
@@ -84,37 +86,75 @@ func (r Registry) Verify(ctx context.Context, image string) ([]report.Finding, e
 	if err := r.check(); err != nil {
 		return nil, err
 	}
-	result, err := r.verify(ctx, image, verify.Options{Trust: r.Trust})
+	result, _, err := r.verify(ctx, image, verify.Options{Trust: r.Trust})
 	if err != nil {
 		return nil, err
 	}
 	return result.Findings, nil
 }
 
-func (r Registry) verify(ctx context.Context, image string, options verify.Options) (*verify.Result, error) {
+var errUnmapped = errors.New(catalog.DepotHost + " resolves only inside the Supervisor, so it was not dialled")
+
+// verify also returns why the bundle's root could not be read, if it could not.
+func (r Registry) verify(ctx context.Context, image string, options verify.Options) (result *verify.Result, unread, err error) {
 	references, mapped := r.outside(image)
 	if !mapped && catalog.IsDepot(image) {
-		return unverified(image, catalog.DepotHost+" resolves only inside the Supervisor, so it was not dialled",
-			"give its outside name with --registry-map "+catalog.DepotHost+"=HOST"), nil
+		return unverified(image, errUnmapped.Error(), "give its outside name with --registry-map "+catalog.DepotHost+"=HOST"), errUnmapped, nil
 	}
-	client, err := r.Client, error(nil)
+	client := r.Client
 	if client == nil {
 		if client, err = bundle.NewClient(bundle.Access{}); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
 	options.At = r.At
-	var first *verify.Result
 	for _, reference := range references {
-		result, err := verify.Check(ctx, client, bundle.Source{Reference: reference}, options)
-		if err != nil || result.Summary.Digest != "" {
-			return result, err
+		opened, err := bundle.Open(ctx, client, bundle.Source{Reference: reference}, bundle.Options{})
+		if err != nil {
+			return nil, nil, err
 		}
-		if first == nil {
-			first = result
+		found, err := verify.Graph(ctx, opened, options)
+		if opened.Close(); err != nil || found.Summary.Digest != "" && graph.Of(opened).Root().Err == nil {
+			return found, nil, err
+		}
+		if result == nil {
+			result, unread = found, graph.Of(opened).Root().Err
 		}
 	}
-	return first, nil
+	return result, unread, nil
+}
+
+// A registry gets this long for a bundle once the time of a wait is up.
+const registryGrace = 10 * time.Second
+
+// verifyFor is verify for one look of a wait: it spares a bundle that has passed, and notes one that never can.
+func (r Registry) verifyFor(ctx context.Context, w *watch, key bundleKey, options verify.Options) (*verify.Result, error) {
+	if result := w.passed[key]; result != nil {
+		return result, nil
+	}
+	limited := ctx
+	if !w.deadline.IsZero() {
+		var cancel context.CancelFunc
+		limited, cancel = context.WithTimeout(ctx, max(time.Until(w.deadline), registryGrace))
+		defer cancel()
+	}
+	result, unread, err := r.verify(limited, key.image, options)
+	switch {
+	case err != nil && limited.Err() != nil && ctx.Err() == nil:
+		return unverified(key.image, "the registry had not answered when the time of --wait was up", "check the registry, and run the gate again"), nil
+	case err != nil:
+		return nil, err
+	// A registry that is restarting can refuse a good login, so that counts only in the first look.
+	case errors.Is(unread, errUnmapped) || isMisaddressed(unread) || w.looks == 1 && (registry.IsDenied(unread) || registry.IsLoginRefused(unread)):
+		if key.role == snapshot.AddonBundle {
+			w.hopeless = append(w.hopeless, checks.AddonRepository.ID)
+		} else {
+			w.hopeless = append(w.hopeless, checks.BundleIDs...)
+		}
+	case w.passed != nil && (report.Policy{}).ExitCode(result.Findings) == 0 && (key.role == snapshot.AddonBundle || w.policy.ExitCode(result.Findings) == 0):
+		w.passed[key] = result
+	}
+	return result, nil
 }
 
 func unverified(image, reason, remedy string) *verify.Result {
@@ -146,10 +186,10 @@ func (g Gate) Image() string {
 }
 
 // readBundles records what the registry holds. Images that the cluster names are dialled only on hosts that the user named.
-func (g Gate) readBundles(ctx context.Context, s *snapshot.Snapshot) error {
+func (g Gate) readBundles(ctx context.Context, s *snapshot.Snapshot, w *watch) error {
 	r, service := g.Registry, s.Request.Service
 	read := func(role snapshot.BundleRole, image string, options verify.Options) (*verify.Result, error) {
-		result, err := r.verify(ctx, image, options)
+		result, err := r.verifyFor(ctx, w, bundleKey{role, image}, options)
 		if problem.IsInput(err) && role != snapshot.TargetBundle {
 			result, err = unverified(image, err.Error(), "correct the reference on the Supervisor"), nil
 		}
@@ -157,6 +197,9 @@ func (g Gate) readBundles(ctx context.Context, s *snapshot.Snapshot) error {
 			s.Bundles = append(s.Bundles, snapshot.Bundle{Role: role, Image: image, Trust: r.trustID(), Summary: result.Summary, Findings: result.Findings})
 		}
 		return result, err
+	}
+	if service == nil {
+		w.hopeless = append(w.hopeless, checks.BundleIDs...)
 	}
 	besideTarget := func(image string) bool {
 		return service != nil && checks.Host(r.host(image)) == checks.Host(r.host(service.Image))

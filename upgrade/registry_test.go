@@ -172,3 +172,27 @@ func TestSavedBundleFindingsHoldOnlyForTheirImageAndPins(t *testing.T) {
 	other = upgrade.Gate{Checks: []string{"bundle-signature"}, Service: serviceYAML(t, unreachableImage)}
 	want(t, judgeFiles(t, other, file), "unknown bundle-signature")
 }
+
+func TestResolvedMeansThatTheBundleWasLookedAtAgain(t *testing.T) {
+	s := newMirroredSite(t)
+	s.add(installedRepository("addons.invalid/vks/addons:1"))
+	mapped := upgrade.Gate{Checks: []string{"addon-repository"}, Registry: s.gate.Registry}
+	mapped.Registry.Map = map[string]string{"addons.invalid": s.registry.Host}
+	baseline, r := s.collect(mapped)
+	want(t, r, "fail addon-repository")
+	if r := s.run(upgrade.Gate{Postflight: true, Baseline: baseline, Checks: mapped.Checks}); len(r.Resolved) > 0 {
+		t.Errorf("a bundle that was not dialled counts as resolved: %v", r.Resolved)
+	}
+	s.registry.Bundle(s.registry.Host+"/vks/addons:1", "add-ons")
+	mapped.Postflight, mapped.Baseline = true, baseline
+	wantText(t, text(s.run(mapped)), "Resolved since the baseline: addon-repository")
+
+	// Postflight looks neither at the bundle that was replaced, nor at the day that preflight was asked about.
+	s.registry.Bundle(s.registry.Host+"/vks/installed:3.6.0", "unsigned")
+	s.gate.Registry.At = time.Now().AddDate(100, 0, 0)
+	baseline, r = s.collect(s.gate)
+	wantText(t, text(r), "FAIL  bundle-signature", "FAIL  signature-expiry")
+	if r := s.run(upgrade.Gate{Postflight: true, Baseline: baseline, Registry: upgrade.Registry{Client: s.gate.Registry.Client}}); len(r.Resolved) > 0 {
+		t.Errorf("resolved: %v", r.Resolved)
+	}
+}

@@ -63,8 +63,8 @@ func (s Site) commands() command.Builder {
 // Contexts lists the contexts of the site's kubeconfig, or none if it cannot be read.
 func (s Site) Contexts() []string { return kube.Contexts(s.Kubeconfig) }
 
-// connect reads the kubeconfig and the selection. It dials nothing.
-func (s Site) connect() (*kube.Site, snapshot.Selection, error) {
+// connect reads the kubeconfig and the selection. It dials nothing. The deadline may be zero.
+func (s Site) connect(deadline time.Time) (*kube.Site, snapshot.Selection, error) {
 	selection, err := s.selection()
 	if err != nil {
 		return nil, selection, err
@@ -75,7 +75,7 @@ func (s Site) connect() (*kube.Site, snapshot.Selection, error) {
 		}
 	}
 	site, err := kube.Connect(kube.Access{
-		Kubeconfig: s.Kubeconfig, Context: s.Context, WorkloadContexts: s.WorkloadContexts, Timeout: s.Timeout, Debug: s.Debug,
+		Kubeconfig: s.Kubeconfig, Context: s.Context, WorkloadContexts: s.WorkloadContexts, Timeout: s.Timeout, Deadline: deadline, Debug: s.Debug,
 	})
 	return site, selection, err
 }

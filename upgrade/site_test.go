@@ -14,8 +14,10 @@ import (
 )
 
 const (
-	v134 = "v1.34.1+vmware.1"
-	v135 = "v1.35.2+vmware.1"
+	v134        = "v1.34.1+vmware.1"
+	v135        = "v1.35.2+vmware.1"
+	clusterKind = "Cluster.cluster.x-k8s.io"
+	planeKind   = "KubeadmControlPlane.controlplane.cluster.x-k8s.io"
 	// Nothing listens on this port.
 	unreachableImage = "127.0.0.1:1/vks/vks:3.6.0"
 )

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/vks-airlock/vks-airlock/internal/problem"
 	"github.com/vks-airlock/vks-airlock/report"
@@ -15,7 +16,7 @@ import (
 // Undo plans how to take back the writes in a fix's journal, for the site's selected clusters, and with Apply does so.
 // It leaves alone what somebody else has changed since, and reports that, and what cannot be undone.
 func Undo(ctx context.Context, site Site, journalPath string, execution Execution) (*report.Report, error) {
-	connected, selection, err := site.connect()
+	connected, selection, err := site.connect(time.Time{})
 	if err != nil {
 		return nil, err
 	}

@@ -1,12 +1,20 @@
 package upgrade
 
 import (
+	"cmp"
 	"context"
+	"crypto/x509"
+	"errors"
 	"fmt"
+	"net/http"
+	"slices"
 	"time"
 
 	"github.com/vks-airlock/vks-airlock/internal/problem"
 	"github.com/vks-airlock/vks-airlock/report"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/kube"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/snapshot"
+	"github.com/vks-airlock/vks-airlock/verify"
 )
 
 // WaitOptions shape Gate.Wait. The zero value looks once.
@@ -24,20 +32,43 @@ const (
 	longestPause  = 15 * time.Second
 )
 
+// watch is what the looks of one wait share. The zero value is a single look.
+type watch struct {
+	// deadline is zero for a look that takes as long as it needs.
+	deadline time.Time
+	policy   report.Policy
+	looks    int
+	// access is the last one that led to the Supervisor of the first look.
+	access *kube.Site
+	// passed holds the bundles that need no second verification.
+	passed map[bundleKey]*verify.Result
+	// hopeless holds the checks that this look left undecided for a reason that only other flags mend.
+	hopeless []string
+}
+
+type bundleKey struct {
+	role  snapshot.BundleRole
+	image string
+}
+
 // Wait collects and judges until the gate opens or the time is up, and returns the last state that it saw.
-// Failures and lost connections do not end the wait, since both can pass. If the last look did not work,
-// its error comes with the state from before it.
+// Failures and lost connections do not end the wait, since both can pass; what only other flags can mend does.
+// If the last look did not work, its error comes with the state from before it.
 func (g Gate) Wait(ctx context.Context, options WaitOptions) (*Snapshot, *report.Report, error) {
 	deadline := time.Now().Add(options.Timeout)
+	w := &watch{policy: options.Policy, passed: map[bundleKey]*verify.Result{}}
+	if options.Timeout > 0 {
+		w.deadline = deadline
+	}
 	var snapshot *Snapshot
 	var last *report.Report
-	for pause, first := shortestPause, true; ; pause, first = min(2*pause, longestPause), false {
-		s, r, err := g.look(ctx, first, deadline)
+	for pause := shortestPause; ; pause = min(2*pause, longestPause) {
+		s, r, err := g.look(ctx, w)
 		if err == nil {
 			snapshot, last = s, r
 		}
 		// Later on, even "no Supervisor" can be an API server that has not finished starting.
-		if ctx.Err() != nil || first && problem.IsInput(err) || err == nil && options.Policy.ExitCode(r.Findings) == 0 {
+		if ctx.Err() != nil || last == nil && isMisaddressed(err) || w.looks == 1 && problem.IsInput(err) || err == nil && options.Policy.ExitCode(r.Findings) == 0 {
 			return snapshot, last, err
 		}
 		if !time.Now().Before(deadline) {
@@ -45,6 +76,10 @@ func (g Gate) Wait(ctx context.Context, options WaitOptions) (*Snapshot, *report
 				err = fmt.Errorf("the findings are from %s, because the last look failed: %s", snapshot.Time().Format(time.RFC3339), err.Error())
 			}
 			return snapshot, last, err
+		}
+		if err == nil && w.isHopeless(r) {
+			r.Facts = append(r.Facts, report.Fact{Name: "Wait", Value: "ended early, since a bundle cannot be verified with these flags however long it lasts"})
+			return snapshot, last, nil
 		}
 		if options.Progress != nil {
 			options.Progress(r, err)
@@ -57,17 +92,39 @@ func (g Gate) Wait(ctx context.Context, options WaitOptions) (*Snapshot, *report
 	}
 }
 
-// look is one round. All but the first must end soon after the deadline, however slow a server is.
-func (g Gate) look(ctx context.Context, first bool, deadline time.Time) (*Snapshot, *report.Report, error) {
-	if !first {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithDeadline(ctx, deadline.Add(time.Minute))
-		defer cancel()
-	}
-	s, err := g.Collect(ctx)
+func (g Gate) look(ctx context.Context, w *watch) (*Snapshot, *report.Report, error) {
+	w.looks, w.hopeless = w.looks+1, nil
+	s, err := g.collect(ctx, w)
 	if err != nil {
 		return nil, nil, err
 	}
 	r, err := g.Judge(s)
 	return s, r, err
+}
+
+// connect reads the kubeconfig again for each look, so that a new login counts, but stays on the first look's Supervisor
+// whatever the file says by then.
+func (w *watch) connect(site Site) (*kube.Site, error) {
+	if w.access != nil {
+		site.Context = cmp.Or(site.Context, w.access.Context)
+	}
+	fresh, _, err := site.connect(w.deadline)
+	switch {
+	case w.access == nil && err != nil:
+		return nil, err
+	case w.access == nil || err == nil && fresh.SameServers(w.access):
+		w.access = fresh
+	}
+	return w.access, nil
+}
+
+func (w *watch) isHopeless(r *report.Report) bool {
+	return w.policy.ExitCode(slices.DeleteFunc(slices.Clone(r.Findings), func(f report.Finding) bool {
+		return f.Status != report.Unknown && !f.Unchecked || !slices.Contains(w.hopeless, f.Check)
+	})) != 0
+}
+
+// isMisaddressed reports whether a server answered, and is not one that this run was told to trust.
+func isMisaddressed(err error) bool {
+	return errors.As(err, new(x509.UnknownAuthorityError)) || errors.As(err, new(x509.HostnameError)) || errors.Is(err, http.ErrSchemeMismatch)
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/vks-airlock/vks-airlock/internal/testbed/kubetest"
+	"github.com/vks-airlock/vks-airlock/internal/testbed/sample"
 	"github.com/vks-airlock/vks-airlock/report"
 	"github.com/vks-airlock/vks-airlock/upgrade"
 )
@@ -93,4 +94,58 @@ func TestBaseline(t *testing.T) {
 
 	s.supervisor.Delete(t, "Cluster.cluster.x-k8s.io", "team/web")
 	want(t, s.run(upgrade.Gate{Postflight: true, Baseline: baseline, Checks: []string{"rollout"}}), "unknown rollout")
+}
+
+func TestHangingClusterDoesNotOutlastTheWait(t *testing.T) {
+	s := newSite(t)
+	s.add(s.cluster.Secret(t, s.workload.Front(t, func(_ http.ResponseWriter, r *http.Request) bool {
+		if r.URL.Path != "/apis" {
+			<-r.Context().Done()
+		}
+		return r.URL.Path != "/apis"
+	})))
+	gate := upgrade.Gate{Postflight: true, Site: upgrade.Site{Kubeconfig: s.supervisor.Kubeconfig}}
+	_, r, err := gate.Wait(t.Context(), upgrade.WaitOptions{Timeout: time.Second})
+	if err != nil {
+		t.Fatal(err)
+	}
+	// A request that ran into its own timeout would say so.
+	if wantText(t, text(r), "UNKNOWN  gatekeeper", "the time of --wait was up", "PASS  rollout"); strings.Contains(text(r), "Timeout") {
+		t.Error(text(r))
+	}
+}
+
+func TestWaitEndsOnWhatOnlyOtherFlagsMend(t *testing.T) {
+	s := newMirroredSite(t)
+	withoutCA := upgrade.Gate{Postflight: true, Service: s.gate.Service, Site: upgrade.Site{Kubeconfig: s.supervisor.Kubeconfig}}
+	unmapped := withoutCA
+	unmapped.Service = serviceYAML(t, "depot.kube-system.svc/vcf/vks/target:3.6.3")
+	for advice, gate := range map[string]upgrade.Gate{"--registry-ca-cert-path": withoutCA, "--registry-map": unmapped} {
+		_, r, err := gate.Wait(t.Context(), upgrade.WaitOptions{Timeout: time.Hour, Progress: func(*report.Report, error) { t.Fatal("it waits for ", advice) }})
+		if err != nil {
+			t.Fatal(err)
+		}
+		wantText(t, text(r), advice, "ended early", "COULD NOT TELL")
+	}
+}
+
+func TestWaitVerifiesABundleUntilItHasPassed(t *testing.T) {
+	s := newMirroredSite(t)
+	s.gate.Postflight, s.gate.Site.Kubeconfig = true, s.supervisor.Kubeconfig
+	s.registry.Forget(t, "vks/target", sample.TagOf(s.target, ".sig"))
+	var seen []string
+	_, r, err := s.gate.Wait(t.Context(), upgrade.WaitOptions{Timeout: time.Hour, Progress: func(r *report.Report, _ error) {
+		switch seen = append(seen, r.Verdict()); len(seen) {
+		case 1:
+			s.registry.Signed(s.target, s.ca.Issue("Signer"))
+		case 2:
+			s.registry.Stop()
+			s.add(kubetest.Service(targetVKS, s.gate.Image()))
+		default:
+			t.Fatalf("the registry was asked again:\n%s", text(r))
+		}
+	}})
+	if err != nil || !slices.Equal(seen, []string{"fail", "pending"}) || r.ExitCode() != 0 {
+		t.Errorf("saw %q, and ended with %v", seen, err)
+	}
 }

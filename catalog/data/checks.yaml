@@ -83,3 +83,6 @@ checks:
 - id: upgrade-readiness
   command: vks-airlock upgrade preflight --check upgrade-readiness
   summary: Cluster API's controllers have nothing to wait for, and no controller reports a bad condition on an object of the cluster.
+- id: rehearsal
+  command: vks-airlock upgrade preflight --check rehearsal --rehearse
+  summary: The Supervisor and each cluster accept the upgrade's own writes, sent as dry runs.

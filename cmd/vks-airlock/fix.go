@@ -96,12 +96,14 @@ func (a *app) undoCommand() *cobra.Command {
 
 It restores only the fields that the fix changed. Where somebody else has changed one since, it leaves the
 object alone and says so. It also says what cannot be undone, such as a restart or an upgrade that has begun.
+A fail-closed webhook is restored only when its backend is running.
 -n and --cluster narrow it to some of the journal's clusters.`,
 		Example: `  vks-airlock upgrade undo --journal web.json
   vks-airlock upgrade undo --journal web.json --cluster shop/web --apply`,
 		Args: cobra.NoArgs,
 	}
 	siteFlags, applyFlags := addSiteFlags(cmd), addApplyFlags(cmd)
+	cmd.Flags().DurationVar(&applyFlags.wait, "wait", 5*time.Minute, "give a webhook's backend up to `DURATION` to start, before the webhook is restored")
 	journal := cmd.Flags().String("journal", "", "the journal `FILE` that upgrade fix wrote")
 	return a.judging(cmd, report.Unfinished, func(ctx context.Context, _ []string, _ report.Policy) (*report.Report, error) {
 		if *journal == "" {

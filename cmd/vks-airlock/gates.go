@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -11,7 +10,6 @@ import (
 	"github.com/vks-airlock/vks-airlock/catalog"
 	"github.com/vks-airlock/vks-airlock/internal/problem"
 	"github.com/vks-airlock/vks-airlock/internal/safetext"
-	"github.com/vks-airlock/vks-airlock/internal/userfile"
 	"github.com/vks-airlock/vks-airlock/report"
 	"github.com/vks-airlock/vks-airlock/upgrade"
 )
@@ -21,17 +19,22 @@ func (a *app) preflightCommand() *cobra.Command {
 		Use:   "preflight",
 		Short: "Look for what would stall an upgrade, before it starts",
 		Long: `Look for what is known to stall an upgrade, on the Supervisor, inside its clusters and in the registry.
-It only reads. What it could not read is unknown, never a pass.
+It changes nothing. What it could not read is unknown, never a pass.
+
+Without --rehearse it only reads. With it, it also sends the upgrade's own writes as server-side dry runs,
+and reports what the servers refuse. A dry run stores nothing, but needs the right to make the real write.
 
 --service is for an upgrade of VKS itself, and --to-kubernetes for one of the clusters. With --service
 alone, what would only stall a later cluster rollout is a warning. With neither, each cluster is judged
 for the version that it has already requested, else for its next minor.`,
 		Example: `  vks-airlock upgrade preflight --service vks-3.6.3-harbor.yaml --save before.json
-  vks-airlock upgrade preflight --cluster team-a/web --to-kubernetes 1.35
+  vks-airlock upgrade preflight --cluster team-a/web --to-kubernetes 1.35 --rehearse
   vks-airlock upgrade preflight --from before.json --report ticket.html`,
 		Args: noGateArguments,
 	}
-	return a.judging(cmd, report.Unreachable, a.addGateFlags(cmd, upgrade.Gate{}).judge)
+	f := a.addGateFlags(cmd, upgrade.Gate{})
+	cmd.Flags().BoolVar(&f.gate.Rehearse, "rehearse", false, "also send the upgrade's own writes as dry runs, and report what is refused")
+	return a.judging(cmd, report.Unreachable, f.judge)
 }
 
 func (a *app) postflightCommand() *cobra.Command {
@@ -79,7 +82,7 @@ func (a *app) addGateFlags(cmd *cobra.Command, gate upgrade.Gate) *gateFlags {
 	flags.StringVar(&f.service, "service", "", "VKS itself is upgraded, to the release in this `YAML`")
 	flags.StringVar(&f.gate.Kubernetes, "to-kubernetes", "", "the clusters are upgraded, to `VERSION`: 1.35, v1.35.0+vmware.2 or a release's name")
 	flags.StringSliceVar(&f.gate.Checks, "check", nil, "run only the check `ID` (repeatable)")
-	flags.StringVar(&f.save, "save", "", "write what was read to `FILE`, for --from and --baseline")
+	flags.StringVar(&f.save, "save", "", "write what was read to `FILE`, for --from and --baseline; an earlier file is kept beside it")
 	flags.StringArrayVar(&f.from, "from", nil, "dial nothing, and judge the snapshot or kubectl output at `PATH` (a file or folder; repeatable)")
 	_ = cmd.RegisterFlagCompletionFunc("check", cobra.FixedCompletions(gate.CheckIDs(), cobra.ShellCompDirectiveNoFileComp))
 	_ = cmd.RegisterFlagCompletionFunc("to-kubernetes", cobra.NoFileCompletions)
@@ -103,7 +106,7 @@ func (f *gateFlags) judge(ctx context.Context, _ []string, policy report.Policy)
 		display.clear()
 	}
 	if f.save != "" && r != nil {
-		err = errors.Join(err, snapshot.Save(f.save))
+		err = errors.Join(err, f.saveSnapshot(snapshot, r))
 		if err == nil && !gate.Postflight && policy.ExitCode(r.Findings) == 0 {
 			r.Next = []string{"Start the upgrade.", gate.Site.Command("postflight", "--baseline", f.save, "--wait", "45m")}
 		}
@@ -121,14 +124,7 @@ func (f *gateFlags) check() error {
 	case f.save == "":
 		return nil
 	}
-	if saved, err := os.Stat(f.save); err == nil {
-		for _, input := range append([]string{f.baseline, f.service, f.site.given.Kubeconfig}, f.from...) {
-			if info, err := os.Stat(input); err == nil && os.SameFile(saved, info) {
-				return problem.Input("--save %s would overwrite a file that this run reads: choose another name", f.save)
-			}
-		}
-	}
-	return userfile.CheckOutput("--save", f.save)
+	return f.checkSave()
 }
 
 func (f *gateFlags) load() (gate upgrade.Gate, err error) {

@@ -16,7 +16,7 @@ func (a *app) upgradeCommand() *cobra.Command {
 	group.Long = `Gate an upgrade of the VKS service or of its workload clusters.
 
 preflight looks for what is known to stall an upgrade, and postflight proves that it finished.
-Both only read. fix mends what they find, and undo takes a fix back.`
+Neither changes anything. fix mends what they find, and undo takes a fix back.`
 	group.Example = `  vks-airlock upgrade preflight --service vks-3.6.3-harbor.yaml --save before.json
   vks-airlock upgrade postflight --baseline before.json --wait 45m`
 

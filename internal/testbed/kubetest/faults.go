@@ -135,3 +135,42 @@ metadata: {namespace: %s, name: %s}
 spec: {topology: {controlPlane: {vmClass: small, storageClass: default, tkr: {reference: {name: %s}}}}}
 `, c.Namespace, c.Name, ReleaseName(wanted))
 }
+
+// System is what the rehearsal writes to in a workload cluster: kubeadm-config, a privileged DaemonSet and a Deployment.
+func System() string {
+	return `
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {namespace: kube-system, name: kubeadm-config}
+data: {ClusterConfiguration: "kind: ClusterConfiguration\nkubernetesVersion: v1.34.1+vmware.1\n"}
+---
+apiVersion: apps/v1
+kind: DaemonSet
+metadata: {namespace: vmware-system-csi, name: csi-node}
+spec:
+  selector: {matchLabels: {app: csi-node}}
+  template:
+    metadata: {labels: {app: csi-node}}
+    spec: {containers: [{name: main, image: example.invalid/main, securityContext: {privileged: true}}]}
+` + Deployment("tkg-system", "metrics-server", 1)
+}
+
+// Policy is a ValidatingAdmissionPolicy with its binding, which denies creates and updates of the resource unless the
+// CEL expression holds. The message is CEL too.
+func Policy(name, resource, expression, message string) string {
+	return fmt.Sprintf(`
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: %[1]s}
+spec:
+  matchConstraints: {resourceRules: [{operations: [CREATE, UPDATE], apiGroups: ["*"], apiVersions: ["*"], resources: [%[2]s]}]}
+  validations: [{expression: %[3]q, messageExpression: %[4]q, reason: Forbidden}]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: %[1]s}
+spec: {policyName: %[1]s, validationActions: [Deny]}
+`, name, resource, expression, message)
+}

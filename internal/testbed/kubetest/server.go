@@ -39,13 +39,17 @@ type Server struct {
 // Start runs a server that serves the CRDs until the test ends.
 func Start(t testing.TB, crds ...CRD) *Server {
 	t.Helper()
-	s := start(t, crds)
+	s := start(t, crds, nil)
+	s.stopWith(t)
+	return s
+}
+
+func (s *Server) stopWith(t testing.TB) {
 	t.Cleanup(func() {
 		if err := s.stop(); err != nil {
 			t.Errorf("stopping the API server: %v", err)
 		}
 	})
-	return s
 }
 
 var shared = struct {
@@ -59,7 +63,7 @@ func Shared(t testing.TB, name string, crds ...CRD) *Server {
 	shared.Lock()
 	defer shared.Unlock()
 	if shared.servers[name] == nil {
-		shared.servers[name] = start(t, crds)
+		shared.servers[name] = start(t, crds, nil)
 	}
 	return shared.servers[name]
 }
@@ -76,13 +80,16 @@ func StopShared() {
 	clear(shared.servers)
 }
 
-func start(t testing.TB, crds []CRD) *Server {
+func start(t testing.TB, crds []CRD, flags map[string]string) *Server {
 	t.Helper()
 	log.SetLogger(log.Log.WithSink(log.NullLogSink{}))
 	const patience = 3 * time.Minute
 	apiServer := &envtest.APIServer{Path: testbed.Program(t, "kube-apiserver")}
 	// With aggregator routing a webhook's Service resolves to its endpoints, of which there are none, so no cluster IP is dialled.
 	apiServer.Configure().Set("enable-aggregator-routing", "true").Set("enable-priority-and-fairness", "false")
+	for name, value := range flags {
+		apiServer.Configure().Set(name, value)
+	}
 	s := &Server{env: &envtest.Environment{
 		ControlPlane:             envtest.ControlPlane{APIServer: apiServer, Etcd: &envtest.Etcd{Path: testbed.Program(t, "etcd")}},
 		ControlPlaneStartTimeout: patience, ControlPlaneStopTimeout: patience, UseExistingCluster: new(false),

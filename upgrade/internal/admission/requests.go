@@ -57,8 +57,8 @@ func (n Namespaces) Labels(name string) map[string]string {
 	return all
 }
 
-// rewritten are the namespaces that the system's packages create or update during an upgrade.
-func rewritten() []string { return []string{"tkg-system", "vmware-system-antrea", "flow-aggregator"} }
+// Rewritten are the namespaces that the system's packages create or update during an upgrade.
+func Rewritten() []string { return []string{"tkg-system", "vmware-system-antrea", "flow-aggregator"} }
 
 // populated are the namespaces that hold the CNI, CSI, cloud provider and kapp-controller.
 func populated() []string {
@@ -67,7 +67,12 @@ func populated() []string {
 
 // SystemNamespaces returns every namespace that NodeRequests writes to.
 func SystemNamespaces() []string {
-	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(rewritten(), populated(), []string{"kube-node-lease"}))))
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(Rewritten(), populated(), []string{"kube-node-lease"}))))
+}
+
+// PackageNamespaces returns those of them that belong to the system's packages, and not to Kubernetes.
+func PackageNamespaces() []string {
+	return slices.DeleteFunc(SystemNamespaces(), func(name string) bool { return strings.HasPrefix(name, "kube-") })
 }
 
 // NodeRequests returns the writes that must succeed before the first node of a new release has a pod network.
@@ -87,7 +92,7 @@ func NodeRequests(namespaces Namespaces, agents []Agent) []Request {
 		add(Request{Resource: "pods/status", Namespace: namespace, Name: name, Labels: labels}, "UPDATE")
 	}
 
-	for _, name := range rewritten() {
+	for _, name := range Rewritten() {
 		write(Request{Resource: "namespaces", Name: name, Labels: namespaces.Labels(name)})
 	}
 	agents = slices.DeleteFunc(slices.Clone(agents), func(a Agent) bool { return !slices.Contains(populated(), a.Namespace) })

@@ -11,6 +11,7 @@ import (
 
 	"github.com/vks-airlock/vks-airlock/report"
 	"github.com/vks-airlock/vks-airlock/upgrade/internal/journal"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/kube"
 )
 
 // attempts bounds the retries of a write that keeps losing a race with a controller,
@@ -105,7 +106,7 @@ func (p *Plan) write(ctx context.Context, step *Step, send sender) error {
 			}
 		}
 		err = send(ctx, step, w)
-		if (apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || webhookUnreachable(err)) && attempt < attempts {
+		if (apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || kube.WebhookUnreachable(err)) && attempt < attempts {
 			time.Sleep(time.Duration(attempt) * 50 * time.Millisecond)
 			continue
 		}
@@ -162,5 +163,5 @@ func (p *Plan) journalled(task journal.Task) sender {
 // refused reports whether the write certainly did not happen. After a timeout or a 5xx it may have.
 func refused(err error) bool {
 	status, ok := errors.AsType[*apierrors.StatusError](err)
-	return ok && status.Status().Code/100 == 4 || webhookUnreachable(err)
+	return ok && status.Status().Code/100 == 4 || kube.WebhookUnreachable(err)
 }

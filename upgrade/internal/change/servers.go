@@ -104,25 +104,24 @@ func (s *Servers) identity(ctx context.Context, workload string) (string, error)
 
 // allows asks the server whether this user may make the step's write.
 func (s *Servers) allows(ctx context.Context, step *Step) (bool, error) {
-	attributes := map[string]string{
-		"verb": string(step.Action), "group": resourceOf(step.Object).Group, "resource": step.Object.Resource,
-		"subresource": step.Subresource, "namespace": step.Object.Namespace,
+	server, err := s.server(ctx, step.Object.Workload)
+	if err != nil {
+		return false, err
+	}
+	right := kube.Right{
+		Verb: string(step.Action), Group: resourceOf(step.Object).Group, Resource: step.Object.Resource, Subresource: step.Subresource, Namespace: step.Object.Namespace,
 	}
 	if step.Action != journal.Create { // A create is authorised before its name is known.
-		attributes["name"] = step.Object.Name
+		right.Name = step.Object.Name
 	}
-	var answer struct{ Status struct{ Allowed bool } }
-	err := s.call(ctx, step.Object.Workload, kube.Request{
-		Method: http.MethodPost, Path: kube.Path("authorization.k8s.io", "v1", "", "selfsubjectaccessreviews", ""), ContentType: "application/json",
-		Body: fmt.Appendf(nil, `{"apiVersion":"authorization.k8s.io/v1","kind":"SelfSubjectAccessReview","spec":{"resourceAttributes":%s}}`, encode(attributes)),
-	}, &answer)
-	if webhookUnreachable(err) {
+	allowed, err := kube.Allows(ctx, server.client, "", right)
+	if kube.WebhookUnreachable(err) {
 		return s.allowsDryRun(ctx, step)
 	}
 	if err != nil {
 		return false, fmt.Errorf("asking whether you may %s it: %w", step.Action, err)
 	}
-	return answer.Status.Allowed, nil
+	return allowed, nil
 }
 
 // allowsDryRun is for a cluster whose dead webhook takes in everything, the access review too. Authorisation comes
@@ -143,11 +142,6 @@ func (s *Servers) allowsDryRun(ctx context.Context, step *Step) (bool, error) {
 		return false, fmt.Errorf("asking whether you may %s it: %w", step.Action, err)
 	}
 	return !apierrors.IsForbidden(err) && !apierrors.IsUnauthorized(err), nil
-}
-
-// webhookUnreachable reports whether a request was refused because a webhook did not answer. Only the text says so.
-func webhookUnreachable(err error) bool {
-	return apierrors.IsInternalError(err) && strings.Contains(err.Error(), "failed calling webhook")
 }
 
 // requestFor returns the step's request, without a body.

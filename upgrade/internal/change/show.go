@@ -23,9 +23,13 @@ func (s *Step) describe(cluster string, commands command.Builder) report.Step {
 		shown.Action, shown.Command = "wait", kubectl(s.Watch...)
 		return shown
 	}
-	shown.Diff = s.shown.diff()
+	shown.Diff = s.shown.diff(s.keptAt != "")
 	if s.Action == journal.Create {
-		shown.Command = safetext.Command("printf", "%s", string(encode(s.Manifest.Object))) + " | " + kubectl("create", "-f", "-")
+		source := safetext.Command("printf", "%s", string(encode(s.Manifest.Object)))
+		if s.keptAt != "" && YAML(s.shown.redacted(s.Manifest)) != YAML(portable(s.Manifest)) {
+			source = s.keptAt
+		}
+		shown.Command = source + " | " + kubectl("create", "-f", "-")
 		return shown
 	}
 	resource := resourceOf(s.Object)
@@ -59,13 +63,17 @@ func (w *write) patchFlags() []string {
 	return []string{"--type=merge", "-p", string(encode(merge))}
 }
 
-func (w *write) diff() string {
+// diff shows a created object whole, unless it is a restored one.
+func (w *write) diff(restored bool) string {
 	ownershipChanges := slices.ContainsFunc(w.fields, func(f journal.Field) bool { return isManagedFields(f.Path) })
 	lines := func(object *Object) []string {
 		if object == nil {
 			return nil
 		}
-		shown := w.redacted(object)
+		shown := portable(object)
+		if w.before != nil || restored {
+			shown = w.redacted(object)
+		}
 		if ownershipChanges {
 			_ = unstructured.SetNestedField(shown.Object, decode(ValueAt(object, "metadata", "managedFields")), "metadata", "managedFields")
 		}
@@ -81,9 +89,6 @@ func (w *write) diff() string {
 func (w *write) redacted(object *Object) *Object {
 	const hidden = "(not shown)"
 	shown := portable(object)
-	if w.before == nil {
-		return shown
-	}
 	annotations := shown.GetAnnotations()
 	for key := range annotations {
 		if !slices.ContainsFunc(w.fields, func(f journal.Field) bool { return slices.Equal(f.Path, Annotation(key, nil).Path) }) {

@@ -46,7 +46,9 @@ type Step struct {
 	// Watch is the kubectl arguments with which a person would follow the wait.
 	Watch []string
 
-	shown *write // what the plan showed; nil for a wait, or a write that is not needed
+	// keptAt is the command that prints Manifest from the journal, for a create that brings back somebody else's object.
+	keptAt string
+	shown  *write // what the plan showed; nil for a wait, or a write that is not needed
 }
 
 // write is a step worked out against one state of its object.

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/vks-airlock/vks-airlock/internal/problem"
+	"github.com/vks-airlock/vks-airlock/internal/safetext"
 	"github.com/vks-airlock/vks-airlock/report"
 	"github.com/vks-airlock/vks-airlock/upgrade/internal/journal"
 )
@@ -23,6 +24,8 @@ type Undo struct {
 	settled map[string][]*journal.Entry
 	// astray is set when nothing shows that this is the journal's Supervisor, so that an object's absence proves nothing.
 	astray bool
+	// pace is set once the undo is being carried out.
+	pace Pace
 }
 
 // NewUndo works out how to undo j, on the Supervisor at that address, for the clusters that selected accepts.
@@ -50,8 +53,8 @@ func NewUndo(ctx context.Context, servers *Servers, supervisor string, j *journa
 func (u *Undo) addCluster(ctx context.Context, cluster string) {
 	task := Task{Task: journal.Task{Cluster: cluster}}
 	var reverses []*journal.Entry
-	sealed := map[journal.Object]bool{}
-	var missing []journal.Object
+	sealed, refused := map[journal.Object]bool{}, map[journal.Object]bool{}
+	var leftAlone []journal.Object
 	for i := range slices.Backward(u.journal.Entries) {
 		entry := &u.journal.Entries[i]
 		if entry.Task.Cluster != cluster || entry.State == journal.Undone || entry.Cleanup {
@@ -67,14 +70,18 @@ func (u *Undo) addCluster(ctx context.Context, cluster string) {
 			u.keep(entry)
 			continue
 		}
+		if refused[entry.Object] {
+			continue // Its earlier writes can only be taken back after the later one.
+		}
 		step := u.reverse(ctx, i)
 		err := u.sameCluster(ctx, entry)
 		if err == nil {
 			err = u.workOut(ctx, &step)
 		}
-		if err == nil && step.shown != nil && step.Action == journal.Create && len(missing) > 0 {
-			// A fail-closed webhook brought back without its backend would stop the cluster.
-			err = fmt.Errorf("%s is gone, and this may depend on it; the journal still holds its manifest", missing[0])
+		if err == nil && step.shown != nil {
+			if err = u.guardBackends(ctx, &step, task.Steps, leftAlone); err != nil {
+				refused[entry.Object] = true
+			}
 		}
 		switch {
 		case errors.As(err, new(unreadable)):
@@ -82,9 +89,7 @@ func (u *Undo) addCluster(ctx context.Context, cluster string) {
 			return
 		case err != nil:
 			u.Obstacles = append(u.Obstacles, u.obstacle(cluster, entry.Object, "left as it is", err))
-			if errors.Is(err, errGone) {
-				missing = append(missing, entry.Object)
-			}
+			leftAlone = append(leftAlone, entry.Object)
 		case step.shown == nil:
 			u.settled[cluster] = append(u.settled[cluster], entry)
 		default:
@@ -139,6 +144,7 @@ func (u *Undo) reverse(ctx context.Context, i int) Step {
 	switch entry.Action {
 	case journal.Delete:
 		step.Action, step.Manifest = journal.Create, Manifest(entry.Manifest)
+		step.keptAt = safetext.Command("jq", fmt.Sprintf(".entries[%d].manifest", i), u.journal.Path())
 		if object, err := u.current(ctx, entry.Object); err == nil && object != nil && string(object.GetUID()) == entry.UID {
 			step.Manifest = portable(object) // The delete never happened.
 		}
@@ -175,7 +181,7 @@ func (u *Undo) Apply(ctx context.Context, pace Pace) ([]report.Finding, error) {
 	if len(u.Denied) > 0 {
 		return u.Denied, nil
 	}
-	u.Shown.Applied = true
+	u.Shown.Applied, u.pace = true, pace
 	var findings []report.Finding
 	for _, task := range u.tasks {
 		// From here on, the fix must start afresh and not pick up where it was.

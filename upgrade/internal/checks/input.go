@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/vks-airlock/vks-airlock/catalog"
+	"github.com/vks-airlock/vks-airlock/internal/problem"
 	"github.com/vks-airlock/vks-airlock/report"
 	"github.com/vks-airlock/vks-airlock/upgrade/internal/command"
 	"github.com/vks-airlock/vks-airlock/upgrade/internal/snapshot"
@@ -23,6 +25,8 @@ type Question struct {
 	// Baseline is the snapshot from before the upgrade, or nil.
 	Baseline *snapshot.Snapshot
 	Catalog  *catalog.Catalog
+	// Rehearse is set when a rehearsal was asked for.
+	Rehearse bool
 	// Checks are the IDs that were asked for by name, if any.
 	Checks   []string
 	Commands command.Builder
@@ -64,6 +68,10 @@ type Cluster struct {
 	Requested bool
 	// Guessed is set when nobody named the Target, and it is just the next minor.
 	Guessed bool
+	// Minor is the bare minor that was named, when the Target is the newest release that it stands for.
+	Minor Version
+	// PatchGap is set when the cluster is on the minor that was named, and the releases that may be newer were not read.
+	PatchGap *snapshot.Gap
 }
 
 // NewInput selects the clusters and works out where each is going.
@@ -84,6 +92,12 @@ func NewInput(s *snapshot.Snapshot, q Question) (*Input, error) {
 	}
 	in.Installed, in.InstalledGap = InstalledVersion(s.Supervisor)
 	clusters, _ := snapshot.Clusters.All(s.Supervisor)
+	for _, c := range clusters {
+		if !q.Selection.All() && q.Selection.Has(c.Namespace, c.Name) && !s.Selection.Has(c.Namespace, c.Name) && !c.Deleting() {
+			return nil, problem.WithNext(problem.Input("the snapshot was saved for %s alone, so it cannot speak for %s", strings.Join(s.Selection.Clusters, ", "), c.Key()),
+				"leave out -n and --cluster to judge what it holds, or run the gate against the Supervisor")
+		}
+	}
 	clusters = slices.DeleteFunc(clusters, func(c *snapshot.Cluster) bool { return !s.Selection.Has(c.Namespace, c.Name) })
 	clusters, err := q.Selection.Pick(clusters, q.Commands)
 	if err != nil {
@@ -93,6 +107,9 @@ func NewInput(s *snapshot.Snapshot, q Question) (*Input, error) {
 		if !c.Deleting() || len(q.Selection.Clusters) > 0 {
 			in.Clusters = append(in.Clusters, in.resolve(c))
 		}
+	}
+	if q.Baseline != nil {
+		return in, in.refuseWrongBaseline()
 	}
 	return in, nil
 }
@@ -181,7 +198,41 @@ func (in *Input) resolve(cluster *snapshot.Cluster) *Cluster {
 	case c.Current.Known():
 		c.Target, c.Guessed, c.TargetGap = Version{Minor: c.Current.Minor + 1, Patch: -1}, true, tkcGap
 	}
+	// Preflight takes an upgrade that is under way for the one that is meant.
+	if c.Target.Patch < 0 && c.Target.Covers(wanted) && (in.Phase == Postflight || !c.Requested) {
+		in.aimAtNewestPatch(c, wanted)
+	}
 	return c
+}
+
+// aimAtNewestPatch keeps a cluster that is on a minor from counting as there, while the minor has a newer release.
+// The baseline's releases come first, so that one that is published during the upgrade does not move the target.
+func (in *Input) aimAtNewestPatch(c *Cluster, wanted Version) {
+	newest, gap := newestRelease(in.Supervisor, c.Target)
+	if before := in.before[c.Key()]; before != nil && before.Target == c.Target {
+		if then, _ := newestRelease(in.Baseline.Supervisor, c.Target); then != nil {
+			newest, gap = then, nil
+		}
+	}
+	if c.PatchGap = snapshot.FirstBlind(gap); newest != nil && usable(newest) {
+		if v := ParseVersion(newest.Name); !v.Covers(wanted) && v.Compare(wanted) > 0 {
+			c.Minor, c.Target, c.PatchGap = c.Target, Version{v.Minor, v.Patch, withoutRevision(v.Build)}, nil
+		}
+	}
+}
+
+func (c *Cluster) minorNote() []string {
+	if !c.Minor.Known() {
+		return nil
+	}
+	return []string{c.Minor.String() + " stands for its newest release, " + c.Target.String() + "; to mean another, name it with --to-kubernetes"}
+}
+
+func (in *Input) unreadPatches(c *Cluster) []report.Finding {
+	if c.PatchGap == nil {
+		return nil
+	}
+	return in.unreadLater(c.PatchGap, "whether "+c.Target.String()+" has a newer release than the cluster runs")
 }
 
 // mayBeUnderWay reports whether the cluster only seems to be at rest, because nothing that it runs was read.

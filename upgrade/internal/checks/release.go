@@ -27,7 +27,7 @@ func judgeRelease(in *Input, c *Cluster) []report.Finding {
 	case c.mayBeUnderWay():
 		return in.unreadCurrent(c, in.Stalls())
 	case c.Target.Covers(c.Current):
-		return one(report.Pass, "the cluster already runs %s", c.Current)
+		return orPass(in.unreadPatches(c), "the cluster already runs %s", c.Current)
 	}
 	if findings := in.step(c); findings != nil {
 		return findings
@@ -91,21 +91,29 @@ func (in *Input) step(c *Cluster) []report.Finding {
 	return []report.Finding{f}
 }
 
-// targetRelease returns the release that the cluster would get: of those that its target covers,
-// the newest that is usable, else the newest.
+// targetRelease returns the release that the cluster would get.
 func (in *Input) targetRelease(c *Cluster) *snapshot.Release {
-	if release, asked := in.releases[c.Target]; asked {
-		return release
+	release, asked := in.releases[c.Target]
+	if !asked {
+		release, _ = newestRelease(in.Supervisor, c.Target)
+		in.releases[c.Target] = release
 	}
-	releases, _ := snapshot.Releases(in.Supervisor)
-	releases = slices.DeleteFunc(releases, func(r *snapshot.Release) bool { return !c.Target.Covers(ParseVersion(r.Name)) })
+	return release
+}
+
+// newestRelease returns, of the releases that a version covers, the newest that is usable, else the newest, else nil.
+func newestRelease(store *snapshot.Store, v Version) (*snapshot.Release, *snapshot.Gap) {
+	releases, gap := snapshot.Releases(store)
+	releases = slices.DeleteFunc(releases, func(r *snapshot.Release) bool { return !v.Covers(ParseVersion(r.Name)) })
+	if len(releases) == 0 {
+		return nil, gap
+	}
 	slices.SortFunc(releases, func(a, b *snapshot.Release) int { return ParseVersion(b.Name).Compare(ParseVersion(a.Name)) })
-	if in.releases[c.Target] = nil; len(releases) > 0 {
-		in.releases[c.Target] = releases[max(0, slices.IndexFunc(releases, func(r *snapshot.Release) bool {
-			return r.Status.Conditions.Get("Ready").True() && r.Status.Conditions.Get("Compatible").True()
-		}))]
-	}
-	return in.releases[c.Target]
+	return releases[max(0, slices.IndexFunc(releases, usable))], gap
+}
+
+func usable(r *snapshot.Release) bool {
+	return r.Status.Conditions.Get("Ready").True() && r.Status.Conditions.Get("Compatible").True()
 }
 
 // exactTarget is the cluster's target, with the patch of its release where only a minor was named.

@@ -3,7 +3,6 @@ package checks
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -23,7 +22,7 @@ var Rollout = register(Check{
 const waitRemedy = "add --wait 45m to follow it"
 
 func judgeServiceRollout(in *Input) []report.Finding {
-	findings := in.vanishedClusters()
+	findings := in.baselineDoubts()
 	if in.Service == nil {
 		return findings
 	}
@@ -48,37 +47,6 @@ func judgeServiceRollout(in *Input) []report.Finding {
 		f = report.Finding{Object: serviceObject, Status: report.Pass, Message: "VKS is at " + in.Installed + ", and its packages have settled"}
 	}
 	return append(findings, f)
-}
-
-// vanishedClusters reports the baseline's clusters that are gone or out of sight, since no other finding would mention them.
-func (in *Input) vanishedClusters() []report.Finding {
-	var findings []report.Finding
-	anyFound := false
-	for _, key := range slices.Sorted(maps.Keys(in.before)) {
-		before := in.before[key]
-		now, gap := snapshot.Clusters.Get(in.Supervisor, before.Namespace, before.Name)
-		anyFound = anyFound || now != nil
-		f := report.Finding{Object: key, Cluster: key, Evidence: []string{"the baseline is from " + cmp.Or(in.Baseline.Server, "a dump")}}
-		switch read := in.Snapshot.Selection.Has(before.Namespace, before.Name); {
-		case !in.Selection.Has(before.Namespace, before.Name):
-			continue
-		case !read && in.Snapshot.Selection.Forced:
-			f.Status, f.Message = report.Unknown, couldNotTell+"whether this cluster of the baseline has finished: this user may not list clusters across namespaces"
-			f.Remedy = "run the gate for each namespace with -n, or as a user who may list all clusters"
-		case read && gap == nil && (now == nil || now.Deleting()):
-			f.Status, f.Message = report.Warn, "the cluster is in the baseline, and is now gone or being deleted"
-			f.Remedy = "check that this is the same Supervisor, and that the deletion was meant"
-		default:
-			continue
-		}
-		findings = append(findings, f)
-	}
-	for i := range findings {
-		if f := &findings[i]; !anyFound && f.Status == report.Warn {
-			f.Status, f.Message = report.Unknown, couldNotTell+"whether this cluster has finished: none of the baseline's clusters is here, so this may be another Supervisor"
-		}
-	}
-	return findings
 }
 
 // progress collects what stands between a rollout and its end.
@@ -200,7 +168,7 @@ func judgeClusterRollout(in *Input, c *Cluster) []report.Finding {
 		f.Status, f.Message = report.Fail, fmt.Sprintf("the cluster is set to %s, which is past the target %s", spec, c.Target)
 		f.Evidence, f.Remedy = []string{"spec.topology.version is " + spec.String()}, "leave this cluster out with -n or --cluster, or name its version with --to-kubernetes"
 	case !started:
-		f.Message, f.Evidence = fmt.Sprintf("the upgrade to %s has not started: %s", c.Target, cmp.Or(summary, "no node has moved")), []string{"spec.topology.version is " + spec.String()}
+		f.Message, f.Evidence = fmt.Sprintf("the upgrade to %s has not started: %s", c.Target, cmp.Or(summary, "no node has moved")), append([]string{"spec.topology.version is " + spec.String()}, c.minorNote()...)
 		if f.Remedy = "set the cluster's version, and " + waitRemedy; len(holds) > 0 {
 			f = heldBy(holds, f)
 			f.Remedy += "\nthen set the cluster's version"
@@ -210,7 +178,7 @@ func judgeClusterRollout(in *Input, c *Cluster) []report.Finding {
 	case len(p.waiting) == 0 && c.TargetGap != nil:
 		return in.unread(c.TargetGap, report.Fail, "whether the cluster has asked for a later release than "+version.String())
 	case len(p.waiting) == 0:
-		return append(one(report.Pass, "the cluster is at %s: %s", version, summary), t.badConditions(nil)...)
+		return slices.Concat(one(report.Pass, "the cluster is at %s: %s", version, summary), in.unreadPatches(c), t.badConditions(nil))
 	case len(holds) > 0:
 		f.Message = fmt.Sprintf("the rollout to %s is held, and will not go on by itself: %s", version, summary)
 		f = heldBy(holds, f)

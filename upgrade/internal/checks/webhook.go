@@ -188,13 +188,13 @@ func (w webhookFamily) judge(in *Input, c *Cluster) []report.Finding {
 }
 
 func (w webhookFamily) inTheWay(in *Input, c *Cluster, hit Interception) report.Finding {
-	backend := backendOf(c.Workload, hit.Hook)
+	backend := BackendOf(c.Workload, hit.Hook)
 	f := in.fixable(c, report.Finding{Status: in.Stalls(), Evidence: hit.evidence(backend)})
 	switch {
 	case len(hit.MatchConditions) > 0:
 		f.Status = report.Warn
 		f.Message = "this webhook fails closed on what a new node needs, unless its matchConditions excuse the request; they were not evaluated"
-	case !backend.needsPodNetwork() && !backend.down():
+	case !backend.needsPodNetwork() && !backend.Down():
 		f.Status = report.Warn
 		f.Message = "this webhook fails closed on what a new node needs; its backend is outside the pod network, so it stalls the rollout only if it stops answering"
 	default:
@@ -211,7 +211,7 @@ func (w webhookFamily) inTheWay(in *Input, c *Cluster, hit Interception) report.
 	return f
 }
 
-func (hit Interception) evidence(backend webhookBackend) []string {
+func (hit Interception) evidence(backend WebhookBackend) []string {
 	const shown = 4
 	var requests []string
 	for _, request := range hit.Requests[:min(shown, len(hit.Requests))] {

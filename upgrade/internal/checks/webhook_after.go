@@ -17,15 +17,15 @@ import (
 
 // blocking judges, in postflight, a hook that is in the way of a new node.
 func (w webhookFamily) blocking(in *Input, c *Cluster, hit Interception) []report.Finding {
-	backend := backendOf(c.Workload, hit.Hook)
+	backend := BackendOf(c.Workload, hit.Hook)
 	f := in.fixable(c, report.Finding{Status: in.Stalls(), Evidence: hit.evidence(backend)})
 	refusal := refusalBy(in, c, hit.Name)
 	switch {
 	case refusal != "":
 		f.Message, f.Evidence = "this webhook is blocking the rollout: a system package cannot get past it", append(f.Evidence, refusal)
-	case backend.down() && len(hit.MatchConditions) > 0:
+	case backend.Down() && len(hit.MatchConditions) > 0:
 		f.Status, f.Message = report.Warn, "this webhook has no backend, so it refuses what a new node needs unless its matchConditions excuse the request"
-	case backend.down():
+	case backend.Down():
 		f.Message = "this webhook fails closed and has no backend, so it refuses what a new node needs"
 	case len(backend.controllers) == 0 && backend.gap != nil:
 		return in.unread(backend.gap, in.Stalls(), "whether the backend of "+hit.Name+" is running")
@@ -158,7 +158,7 @@ func gatekeeperLeftOff(in *Input, c *Cluster) []report.Finding {
 		}
 	}
 	if len(gatekeeper.Deployments) == 0 && len(hooks) > 0 {
-		if backend := backendOf(c.Workload, hooks[0].Hook); !backend.external && backend.ready() == 0 {
+		if backend := BackendOf(c.Workload, hooks[0].Hook); !backend.external && backend.ready() == 0 {
 			faults = append(faults, report.Finding{
 				Status: report.Fail, Object: hooks[0].Configuration.object(c), Evidence: []string{backend.String()},
 				Message: "Gatekeeper's webhooks are registered, but nothing runs behind them", Remedy: "install Gatekeeper again, or remove its webhook configurations",

@@ -30,26 +30,30 @@ func controllersIn(store *snapshot.Store, namespace string, selector *metav1.Lab
 	return found, blind
 }
 
-// webhookBackend is what answers a hook.
-type webhookBackend struct {
+// WebhookBackend is what answers a hook.
+type WebhookBackend struct {
 	name     string
 	external bool
 	// missing is set when the Service is known not to exist.
 	missing bool
+	// deserted is set when the Service is known to select no controller's pods.
+	deserted bool
 	// controllers run its pods. With none, gap may say why.
 	controllers []podController
 	gap         *snapshot.Gap
 }
 
-func backendOf(store *snapshot.Store, hook admission.Hook) webhookBackend {
+// BackendOf finds what answers a hook, in a store of BackendKinds.
+func BackendOf(store *snapshot.Store, hook admission.Hook) WebhookBackend {
 	name, inCluster := hook.ClientConfig.InCluster()
-	b := webhookBackend{name: "Service " + name.Namespace + "/" + name.Name}
+	b := WebhookBackend{name: "Service " + name.Namespace + "/" + name.Name}
 	if !inCluster {
-		b = webhookBackend{name: hook.ClientConfig.URL, external: true}
+		b = WebhookBackend{name: hook.ClientConfig.URL, external: true}
 	} else if service, gap := snapshot.WorkloadServices.Get(store, name.Namespace, name.Name); service == nil {
 		b.missing, b.gap = gap == nil, gap
 	} else if len(service.Spec.Selector) > 0 {
 		b.controllers, b.gap = controllersIn(store, name.Namespace, &metav1.LabelSelector{MatchLabels: service.Spec.Selector})
+		b.deserted = len(b.controllers) == 0 && b.gap == nil
 	}
 	if hook.IsGatekeepers() && len(b.controllers) == 0 && (b.external || b.gap != nil) {
 		for _, deployment := range gatekeeperDeployments(store) {
@@ -61,21 +65,37 @@ func backendOf(store *snapshot.Store, hook admission.Hook) webhookBackend {
 }
 
 // needsPodNetwork is also true of a backend that could not be seen.
-func (b webhookBackend) needsPodNetwork() bool {
+func (b WebhookBackend) needsPodNetwork() bool {
 	return !b.external && (len(b.controllers) == 0 || slices.ContainsFunc(b.controllers, func(c podController) bool { return !c.Spec.Template.Spec.HostNetwork }))
 }
 
-func (b webhookBackend) ready() (pods int) {
+func (b WebhookBackend) ready() (pods int) {
 	for _, controller := range b.controllers {
-		pods += controller.Ready()
+		if controller.Wanted() > 0 { // The status of one that was scaled to zero lags behind.
+			pods += controller.Ready()
+		}
 	}
 	return pods
 }
 
-// down reports whether the backend is known not to answer.
-func (b webhookBackend) down() bool { return b.missing || len(b.controllers) > 0 && b.ready() == 0 }
+// Down reports whether the backend is known not to answer.
+func (b WebhookBackend) Down() bool { return b.missing || len(b.controllers) > 0 && b.ready() == 0 }
 
-func (b webhookBackend) String() string {
+// Missing reports whether the Service is known not to exist.
+func (b WebhookBackend) Missing() bool { return b.missing }
+
+// Deserted reports whether the Service is known to select no controller's pods.
+func (b WebhookBackend) Deserted() bool { return b.deserted }
+
+// Unseen reports whether nothing shows what answers.
+func (b WebhookBackend) Unseen() bool { return !b.missing && len(b.controllers) == 0 }
+
+// RunsIn reports whether that controller's pods are among the backend's.
+func (b WebhookBackend) RunsIn(kind, namespace, name string) bool {
+	return slices.ContainsFunc(b.controllers, func(c podController) bool { return c.kind == kind && c.Namespace == namespace && c.Name == name })
+}
+
+func (b WebhookBackend) String() string {
 	switch {
 	case b.missing:
 		return "backend: " + b.name + ", which does not exist"

@@ -176,6 +176,17 @@ func readWorkloads(ctx context.Context, site *kube.Site, selection snapshot.Sele
 	return stores
 }
 
+// Inside reads some kinds from one workload cluster.
+func Inside(ctx context.Context, site *kube.Site, client *kube.Client, sources []snapshot.Source) (*snapshot.Store, error) {
+	workload, err := discover(ctx, client, site.Timeout)
+	if err != nil {
+		return nil, err
+	}
+	store := &snapshot.Store{}
+	readAll(ctx, workload, store, sources, nil)
+	return store, nil
+}
+
 // readUntrusted returns the operator's last complaints about bundles, when VKS's package is not settled.
 // Few users may read that log, and the packages show the same fault, so a refusal is no gap.
 func readUntrusted(ctx context.Context, client *kube.Client, store *snapshot.Store) []string {
@@ -188,8 +199,7 @@ func readUntrusted(ctx context.Context, client *kube.Client, store *snapshot.Sto
 		return nil
 	}
 	var lines []string
-	// The vendor's article and the field spell the operator differently.
-	for _, operator := range []string{"vmware-system-appplatform-operator", "vmware-system-applplatform-operator"} {
+	for _, operator := range snapshot.Operators {
 		path := kube.Path("", "v1", operator+"-system", "pods", operator+"-mgr-0") + "/log"
 		query := url.Values{"tailLines": {"5000"}, "limitBytes": {"8388608"}}
 		log, err := client.Do(ctx, kube.Request{Path: path, Query: query, Accept: "*/*"})

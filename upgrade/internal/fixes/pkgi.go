@@ -60,13 +60,12 @@ func findOperator(ctx context.Context, run *Run) (journal.Object, *change.Object
 	named := func(operator string) journal.Object {
 		return address("", snapshot.StatefulSets.Spec(), "v1", operator+"-system", operator+"-mgr")
 	}
-	usual := named("vmware-system-appplatform-operator")
-	for _, operator := range []journal.Object{usual, named("vmware-system-applplatform-operator")} {
-		if live, _ := run.Servers.Get(ctx, operator); live != nil {
-			return operator, live
+	for _, operator := range snapshot.Operators {
+		if live, _ := run.Servers.Get(ctx, named(operator)); live != nil {
+			return named(operator), live
 		}
 	}
-	return usual, nil
+	return named(snapshot.Operators[0]), nil
 }
 
 func restartedByThisTask(run *Run, task journal.Task, operator *change.Object) bool {

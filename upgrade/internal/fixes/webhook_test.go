@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -162,6 +163,55 @@ func TestUndoDoesNotBringBackWebhooksWithoutGatekeeper(t *testing.T) {
 	if exists(t, s.workload, validating, kubetest.GatekeeperValidating) {
 		t.Error("a fail-closed webhook came back with nothing behind it")
 	}
+}
+
+const gatekeeperKey = "gatekeeper-system/gatekeeper-controller-manager"
+
+func TestUndoArmsNoWebhookWithoutItsBackend(t *testing.T) {
+	for _, name := range []string{"remove", "fail-open", "exempt"} {
+		t.Run(name, func(t *testing.T) {
+			s, _ := withDeadWebhook(t, kubetest.Gatekeeper())
+			s.fix("gatekeeper", strategy(name)).want(0)
+			// As kubectl replace --force leaves a Deployment that was stopped.
+			s.workload.Delete(t, deployment, gatekeeperKey)
+			s.workload.Apply(t, kubetest.Deployment("gatekeeper-system", "gatekeeper-controller-manager", 0))
+			s.intercept(nil)
+			s.undo(applying.Execution).want(1, "check-ignore-label.gatekeeper.sh fails closed and nothing would answer it")
+			if slices.ContainsFunc(s.writes, func(write string) bool { return strings.Contains(write, "validatingwebhookconfigurations") }) {
+				t.Errorf("the webhook was armed: %v", s.writes)
+			}
+
+			s.workload.Apply(t, kubetest.Deployment("gatekeeper-system", "gatekeeper-controller-manager", 3))
+			s.undo(applying.Execution).want(0)
+			s.awaitNamespace("tkg-system", false)
+		})
+	}
+}
+
+func TestUndoWaitsForTheBackendThatItStarts(t *testing.T) {
+	s, _ := withDeadWebhook(t, kubetest.Gatekeeper())
+	s.fix("gatekeeper", strategy("remove")).want(0)
+	s.workload.Patch(t, deployment, gatekeeperKey, "status: {readyReplicas: 0}")
+	waited := false
+	s.undo(upgrade.Execution{Apply: true, Wait: time.Minute, Progress: func(line string) {
+		if strings.Contains(line, "waiting: for a ready pod") {
+			waited = !exists(t, s.workload, validating, kubetest.GatekeeperValidating)
+			s.workload.Patch(t, deployment, gatekeeperKey, "status: {readyReplicas: 1}")
+		}
+	}}).want(0)
+	if !waited || !exists(t, s.workload, validating, kubetest.GatekeeperValidating) {
+		t.Error("the webhook must come back, and only after its backend")
+	}
+}
+
+func TestUndoShowsNoWebhookToken(t *testing.T) {
+	s, unchanged := withDeadWebhook(t, kubetest.Webhooks("Validating", kubetest.GatekeeperValidating, "",
+		`check-ignore-label.gatekeeper.sh, clientConfig: {url: "https://127.0.0.1:1/hunter2"}, `+kubetest.Rules("namespaces")))
+	s.fix("gatekeeper", strategy("remove")).want(0)
+	if r := s.undo(applying.Execution).want(0, "jq '.entries[0].manifest' "+s.journal+" | kubectl"); strings.Contains(r.text, "hunter2") {
+		t.Error(r.text)
+	}
+	unchanged()
 }
 
 func TestOtherProductsAreOnlyExempted(t *testing.T) {

@@ -3,12 +3,14 @@
 package journal
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"time"
 
@@ -67,6 +69,15 @@ func Read(path string) (*Journal, error) {
 		}
 	}
 	return j, nil
+}
+
+// Is reports whether the file at path is a journal, also a damaged one or one of a later release.
+func Is(path string) bool {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return false
+	}
+	data, err := userfile.ReadText(path, userfile.SnapshotLimit)
+	return err == nil && bytes.Contains(data, []byte(`"`+format+`"`)) && regexp.MustCompile(`"format"\s*:\s*"`+format+`"`).Match(data)
 }
 
 // Continue returns the journal at path, or an empty one if there is no such file. It writes nothing.

@@ -16,6 +16,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/rest"
 
 	"github.com/vks-airlock/vks-airlock/internal/safetext"
@@ -27,8 +28,9 @@ type Client struct {
 	// Config is ready for dynamic.NewForConfig.
 	Config *rest.Config
 
-	http *http.Client
-	base *url.URL
+	http     *http.Client
+	base     *url.URL
+	overtime *overtime
 }
 
 // requestTimeout bounds one request to a server that has already answered.
@@ -64,12 +66,18 @@ type Request struct {
 	Query               url.Values
 	Accept, ContentType string
 	Body                []byte
+	// As is a user to impersonate.
+	As string
+	// Warn, if set, gets the text of each Warning header.
+	Warn func(string)
 }
 
 // Do returns the answer's body. A status other than 2xx is an *apierrors.StatusError.
 func (c *Client) Do(ctx context.Context, r Request) ([]byte, error) {
 	for attempt := 1; ; attempt++ {
-		body, err := c.once(ctx, r)
+		limited, done := c.overtime.bound(ctx, c.Server())
+		body, err := c.once(limited, r)
+		err = done(err)
 		if !apierrors.IsTooManyRequests(err) || attempt == 4 {
 			return body, err
 		}
@@ -89,7 +97,7 @@ func (c *Client) once(ctx context.Context, r Request) ([]byte, error) {
 		return nil, err
 	}
 	request.Header.Set("Accept", "application/json")
-	for name, value := range map[string]string{"Accept": r.Accept, "Content-Type": r.ContentType} {
+	for name, value := range map[string]string{"Accept": r.Accept, "Content-Type": r.ContentType, "Impersonate-User": r.As} {
 		if value != "" {
 			request.Header.Set(name, value)
 		}
@@ -101,6 +109,12 @@ func (c *Client) once(ctx context.Context, r Request) ([]byte, error) {
 		return nil, err
 	}
 	defer response.Body.Close()
+	if r.Warn != nil {
+		warnings, _ := utilnet.ParseWarningHeaders(response.Header.Values("Warning")) // It returns those that it understood.
+		for _, warning := range warnings {
+			r.Warn(warning.Text)
+		}
+	}
 	body, err := io.ReadAll(io.LimitReader(response.Body, userfile.SnapshotLimit))
 	if err != nil || response.StatusCode/100 == 2 {
 		return body, err

@@ -27,6 +27,8 @@ type Access struct {
 	WorkloadContexts map[string]string
 	// Timeout is how long a server may take over its first answer. Zero means 10 seconds.
 	Timeout time.Duration
+	// Deadline, if set, is when a server that hangs is given up on.
+	Deadline time.Time
 	// Debug gets a line for each request.
 	Debug io.Writer
 }
@@ -34,12 +36,15 @@ type Access struct {
 // Site is a Supervisor and the way to its workload clusters.
 type Site struct {
 	Supervisor *Client
+	// Context is the kubeconfig's context that was used, or "" inside a pod.
+	Context string
 	// Namespace is the one that the kubeconfig's context names, or "".
 	Namespace string
 	Timeout   time.Duration
 
 	debug    io.Writer
 	contexts map[string]*Client
+	overtime *overtime
 
 	lock        sync.Mutex
 	kubeconfigs map[string][]byte
@@ -54,6 +59,11 @@ func Connect(access Access) (*Site, error) {
 		return nil, problem.WithNext(problem.Input("reading the kubeconfig: %w", err),
 			"log in to the Supervisor, or name its kubeconfig and context with --kubeconfig and --context")
 	}
+	if !access.Deadline.IsZero() {
+		site.overtime = &overtime{deadline: access.Deadline, grace: min(site.Timeout, 5*time.Second), hung: map[string]bool{}}
+	}
+	raw, _ := loader.RawConfig() // It was read a moment ago.
+	site.Context, site.Supervisor.overtime = cmp.Or(access.Context, raw.CurrentContext), site.overtime
 	if namespace, _, err := loader.Namespace(); err == nil && namespace != "default" {
 		site.Namespace = namespace
 	}
@@ -61,12 +71,19 @@ func Connect(access Access) (*Site, error) {
 		if site.contexts[key], err = clientOf(load(access.Kubeconfig, name), access.Debug); err != nil {
 			return nil, problem.WithNext(problem.Input("--workload-context %s=%s: %w", key, name, err), "list the contexts with: kubectl config get-contexts")
 		}
+		site.contexts[key].overtime = site.overtime
 		if site.contexts[key].Server() == site.Supervisor.Server() {
 			return nil, problem.WithNext(problem.Input("--workload-context %s=%s: that context leads to the Supervisor, not into the cluster", key, name),
 				"log in to the cluster and name its context; one that is named after a namespace is the Supervisor's")
 		}
 	}
 	return site, nil
+}
+
+// SameServers reports whether the two lead to the same Supervisor, and their contexts to the same clusters.
+func (s *Site) SameServers(other *Site) bool {
+	same := func(a, b *Client) bool { return a.Server() == b.Server() }
+	return same(s.Supervisor, other.Supervisor) && maps.EqualFunc(s.contexts, other.contexts, same)
 }
 
 // Contexts lists the contexts of a kubeconfig, or none if it cannot be read.
@@ -124,7 +141,11 @@ func (s *Site) Workload(ctx context.Context, namespace, name string) (*Client, e
 	if err != nil {
 		return nil, fmt.Errorf("the Secret %s-kubeconfig %w", key, err)
 	}
-	return newClient(config, s.debug)
+	client, err := newClient(config, s.debug)
+	if err == nil {
+		client.overtime = s.overtime
+	}
+	return client, err
 }
 
 // ListKubeconfigs fetches many clusters' Secrets in one paged list, of one namespace or ("") of all.

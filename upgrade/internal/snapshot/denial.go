@@ -27,6 +27,9 @@ func FindDenial(text string) Denial {
 	return ""
 }
 
+// Operators are the names of the appplatform operator, which the field and the vendor's article spell differently.
+var Operators = []string{"vmware-system-appplatform-operator", "vmware-system-applplatform-operator"}
+
 // FindUntrusted returns the last few lines of the appplatform operator's log that distrust a bundle of VKS.
 func FindUntrusted(log string) []string {
 	var lines []string

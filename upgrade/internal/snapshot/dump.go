@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -128,9 +129,13 @@ func (d *dump) finish(name string) (*Snapshot, error) {
 	}
 	for _, file := range d.files {
 		key := file.cluster(known)
-		if byCluster[key] = append(byCluster[key], file); key == "" {
-			s.SupervisorVersion = cmp.Or(file.serverVersion, s.SupervisorVersion)
+		if byCluster[key] = append(byCluster[key], file); key != "" || file.serverVersion == "" {
+			continue
 		}
+		if s.SupervisorVersion != "" && s.SupervisorVersion != file.serverVersion {
+			return nil, problem.WithNext(problem.Input("%s gives the Supervisor's version as %s, and another file as %s", file.path, file.serverVersion, s.SupervisorVersion), oneMoment)
+		}
+		s.SupervisorVersion = file.serverVersion
 	}
 	for key, files := range byCluster {
 		if key == "" {
@@ -159,11 +164,39 @@ func (f *dumpFile) cluster(known map[string]bool) string {
 	return ""
 }
 
+const oneMoment = "give --from the dump of one site at one moment: remove the older files, or name the newer folder alone"
+
+// copies holds the first copy of each object of a kind, by its key.
+type copies map[string]objectCopy
+
+type objectCopy struct {
+	object Object
+	path   string
+}
+
+// agree refuses a second copy that says something else. Nothing tells which is true, and what was deleted between the two would linger.
+func (c copies) agree(spec *Spec, path string, objects []Object) error {
+	for _, object := range objects {
+		key := object.meta().Key()
+		first, twice := c[key]
+		if !twice {
+			c[key] = objectCopy{object, path}
+			continue
+		}
+		a, _ := json.Marshal(first.object) // Both were decoded from JSON.
+		if b, _ := json.Marshal(object); !bytes.Equal(a, b) {
+			return problem.WithNext(problem.Input("the dump has two different copies of the %s %s: in %s and in %s", spec.Kind, key, first.path, path), oneMoment)
+		}
+	}
+	return nil
+}
+
 func storeOf(files []*dumpFile, sources []Source) (*Store, error) {
 	store := &Store{}
 	for _, source := range sources {
 		spec, list, found := source.Spec(), &List{}, false
 		var unproven *Gap
+		seen := copies{}
 		for _, file := range files {
 			if file.isEmptyList(spec) {
 				unproven = file.unproven(spec)
@@ -177,8 +210,12 @@ func storeOf(files []*dumpFile, sources []Source) (*Store, error) {
 				if !slices.Contains(spec.Versions, list.Version) {
 					list.Gap = &Gap{Reason: NotCollected, Detail: fmt.Sprintf("the dump has %s as %s, which this release of vks-airlock cannot read", spec.ID(), list.Version)}
 				} else if doc.raw != nil {
+					before := len(list.Items)
 					if err := list.add(source, doc.raw); err != nil {
 						return nil, problem.WithNext(problem.Input("%s: reading a %s: %w", file.path, spec.Kind, err), "save the file again with kubectl, unedited")
+					}
+					if err := seen.agree(spec, file.path, list.Items[before:]); err != nil {
+						return nil, err
 					}
 				}
 			}

@@ -10,8 +10,10 @@ import (
 
 // Meta is an object's metadata. Every kind embeds it with the tag `json:"metadata"`.
 type Meta struct {
-	Name              string            `json:"name"`
-	Namespace         string            `json:"namespace,omitempty"`
+	Name      string `json:"name"`
+	Namespace string `json:"namespace,omitempty"`
+	// UID is kept only on a Cluster.
+	UID               string            `json:"uid,omitempty"`
 	Generation        int64             `json:"generation,omitempty"`
 	CreationTimestamp time.Time         `json:"creationTimestamp,omitzero"`
 	DeletionTimestamp time.Time         `json:"deletionTimestamp,omitzero"`
@@ -102,6 +104,9 @@ func (m *Meta) compact(spec *Spec) {
 	})
 	if len(m.Annotations) == 0 {
 		m.Annotations = nil
+	}
+	if spec.Kind != "Cluster" {
+		m.UID = ""
 	}
 	if !spec.ManagedFields {
 		m.ManagedFields = nil

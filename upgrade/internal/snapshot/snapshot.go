@@ -34,6 +34,8 @@ type Snapshot struct {
 	Untrusted []string `json:"untrusted,omitempty"`
 	// Bundles is what the registry held.
 	Bundles []Bundle `json:"bundles,omitempty"`
+	// Rehearsals is keyed by NAMESPACE/NAME, and nil unless the run rehearsed.
+	Rehearsals map[string]*Rehearsal `json:"rehearsals,omitempty"`
 }
 
 // Revision rises when a kind that was already read gains a field, whose absence from an older file proves nothing.

@@ -1,0 +1,133 @@
+package checks
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/vks-airlock/vks-airlock/internal/problem"
+	"github.com/vks-airlock/vks-airlock/report"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/snapshot"
+)
+
+// Names prove nothing between twin sites, and addresses change with a tunnel, so a cluster is known by its UID.
+// The first release kept none, and there the second of its creation stands in.
+func sameCluster(a, b *snapshot.Cluster) bool {
+	if a.UID != "" && b.UID != "" {
+		return a.UID == b.UID
+	}
+	return a.CreationTimestamp.IsZero() || b.CreationTimestamp.IsZero() || a.CreationTimestamp.Equal(b.CreationTimestamp)
+}
+
+// kinship counts the clusters that have a namesake in the baseline: those that are the same, those of them that a UID
+// proves to be, and those that are not.
+func (in *Input) kinship() (same, proven, others int) {
+	clusters, _ := snapshot.Clusters.All(in.Supervisor)
+	for _, now := range clusters {
+		switch before, _ := snapshot.Clusters.Get(in.Baseline.Supervisor, now.Namespace, now.Name); {
+		case before == nil:
+		case !sameCluster(before, now):
+			others++
+		case before.UID != "" && now.UID != "":
+			same, proven = same+1, proven+1
+		default:
+			same++
+		}
+	}
+	return same, proven, others
+}
+
+// Strangers returns the clusters of the run that the baseline does not hold.
+func (in *Input) Strangers() []string {
+	var keys []string
+	for _, c := range in.Clusters {
+		if in.Baseline != nil && in.before[c.Key()] == nil {
+			keys = append(keys, c.Key())
+		}
+	}
+	return keys
+}
+
+// meantStrangers are those that the user can only have meant the baseline for: named ones, or all that -n selects.
+func (in *Input) meantStrangers() []string {
+	if strangers := in.Strangers(); len(in.Selection.Clusters) > 0 || in.Selection.Namespace != "" && len(strangers) == len(in.Clusters) {
+		return strangers
+	}
+	return nil
+}
+
+// refuseWrongBaseline comes before every check, since each would compare with the wrong thing.
+func (in *Input) refuseWrongBaseline() error {
+	if same, _, others := in.kinship(); same == 0 && others > 0 {
+		return problem.WithNext(problem.Input("the baseline is from another site (%s): its clusters have the names of those here (%s), but are not the same objects",
+			cmp.Or(in.Baseline.Server, "a dump"), cmp.Or(in.Snapshot.Server, "a dump")),
+			"check --kubeconfig, --context and --baseline; if the clusters were made again or restored, name the target with --to-kubernetes or --service instead")
+	}
+	if strangers := in.meantStrangers(); len(strangers) > 0 && !in.Kubernetes.Known() && !in.ServiceOnly() {
+		return problem.WithNext(problem.Input("the baseline does not hold %s, so it cannot say which version to expect there", strings.Join(firstFew(strangers), ", ")),
+			"give the baseline that was saved for it, or name the version with --to-kubernetes")
+	}
+	return nil
+}
+
+// baselineDoubts warns where the baseline fits the run only in part.
+func (in *Input) baselineDoubts() []report.Finding {
+	if in.Baseline == nil {
+		return nil
+	}
+	var findings []report.Finding
+	from := "the baseline is from " + cmp.Or(in.Baseline.Server, "a dump")
+	if _, proven, _ := in.kinship(); proven == 0 && in.Baseline.Server != in.Snapshot.Server && in.Baseline.Server != "" && in.Snapshot.Server != "" {
+		findings = append(findings, report.Finding{
+			Status: report.Warn, Unchecked: true, Message: couldNotTell + "whether the baseline is from this Supervisor: its address differs, and no cluster's UID ties the two",
+			Evidence: []string{from, "this is " + in.Snapshot.Server}, Remedy: "check --kubeconfig, --context and --baseline",
+		})
+	}
+	for _, key := range in.meantStrangers() {
+		findings = append(findings, report.Finding{
+			Status: report.Warn, Object: key, Cluster: key, Message: "the baseline does not hold this cluster, so nothing in it was compared",
+			Evidence: []string{from}, Remedy: "give the baseline that was saved for it",
+		})
+	}
+	for _, c := range in.Clusters {
+		if before := in.before[c.Key()]; before != nil && !sameCluster(before.Cluster, c.Cluster) {
+			findings = append(findings, report.Finding{
+				Status: report.Warn, Object: c.Key(), Cluster: c.Key(), Message: "the baseline's cluster of this name has been deleted, and this is a new one",
+				Evidence: []string{from}, Remedy: "check that this was meant",
+			})
+		}
+	}
+	return append(findings, in.vanishedClusters()...)
+}
+
+// vanishedClusters reports the baseline's clusters that are gone or out of sight, since no other finding would mention them.
+func (in *Input) vanishedClusters() []report.Finding {
+	var findings []report.Finding
+	anyFound := false
+	for _, key := range slices.Sorted(maps.Keys(in.before)) {
+		before := in.before[key]
+		now, gap := snapshot.Clusters.Get(in.Supervisor, before.Namespace, before.Name)
+		anyFound = anyFound || now != nil
+		f := report.Finding{Object: key, Cluster: key, Evidence: []string{"the baseline is from " + cmp.Or(in.Baseline.Server, "a dump")}}
+		switch read := in.Snapshot.Selection.Has(before.Namespace, before.Name); {
+		case !in.Selection.Has(before.Namespace, before.Name):
+			continue
+		case !read && in.Snapshot.Selection.Forced:
+			f.Status, f.Message = report.Unknown, couldNotTell+"whether this cluster of the baseline has finished: this user may not list clusters across namespaces"
+			f.Remedy = "run the gate for each namespace with -n, or as a user who may list all clusters"
+		case read && gap == nil && (now == nil || now.Deleting()):
+			f.Status, f.Message = report.Warn, "the cluster is in the baseline, and is now gone or being deleted"
+			f.Remedy = "check that this is the same Supervisor, and that the deletion was meant"
+		default:
+			continue
+		}
+		findings = append(findings, f)
+	}
+	for i := range findings {
+		if f := &findings[i]; !anyFound && f.Status == report.Warn {
+			f.Status, f.Message = report.Unknown, couldNotTell+"whether this cluster has finished: none of the baseline's clusters is here, so this may be another Supervisor"
+		}
+	}
+	return findings
+}

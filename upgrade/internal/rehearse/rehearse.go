@@ -1,0 +1,153 @@
+// Package rehearse sends an upgrade's own writes as server-side dry runs, and records the answers. It holds no client
+// but kube.DryRunner, and writes to no aggregated API, which might ignore the dry run.
+package rehearse
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/checks"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/kube"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/snapshot"
+)
+
+const (
+	parallelClusters = 32
+	// Every dry run on the Supervisor calls its webhooks, so few are sent at once.
+	parallelOnSupervisor = 8
+)
+
+// Run rehearses each cluster of the input. What goes wrong is an answer too.
+func Run(ctx context.Context, site *kube.Site, in *checks.Input) map[string]*snapshot.Rehearsal {
+	rehearsals := map[string]*snapshot.Rehearsal{}
+	turns := make(chan struct{}, parallelOnSupervisor)
+	var group errgroup.Group
+	group.SetLimit(parallelClusters)
+	for _, c := range in.Clusters {
+		r := &snapshot.Rehearsal{Version: checks.RehearsedVersion(in, c)}
+		rehearsals[c.Key()] = r
+		group.Go(func() error {
+			turns <- struct{}{}
+			r.Probes = onSupervisor(ctx, &stage{server: site.Supervisor.DryRunner()}, in, c, r.Version)
+			<-turns
+			r.Probes = append(r.Probes, inside(ctx, site, c, r.Version)...)
+			return nil
+		})
+	}
+	_ = group.Wait() // No goroutine returns an error.
+	return rehearsals
+}
+
+// stage is one server, with the answers that it has given.
+type stage struct {
+	server kube.DryRunner
+	// secrets are values from the objects at hand that an answer must not repeat.
+	secrets secrets
+	probes  []snapshot.Probe
+	// silent is set once the server has not answered, after which it is not kept waiting for again.
+	silent error
+}
+
+// write is a dry run.
+type write struct {
+	probe snapshot.Probe
+	// right is what it needs, and says where it goes.
+	right       kube.Right
+	version     string
+	contentType string
+	query       url.Values
+	body        any
+}
+
+const mergePatch = "application/merge-patch+json"
+
+func (s *stage) Do(ctx context.Context, request kube.Request) ([]byte, error) {
+	if s.silent != nil {
+		return nil, s.silent
+	}
+	body, err := s.server.Do(ctx, request)
+	if _, answered := errors.AsType[*apierrors.StatusError](err); !answered {
+		s.silent = err
+	}
+	return body, err
+}
+
+func (s *stage) read(ctx context.Context, path string, query url.Values, into any) error {
+	body, err := s.Do(ctx, kube.Request{Path: path, Query: query})
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(body, into)
+}
+
+func (s *stage) try(ctx context.Context, w write) {
+	probe, right := w.probe, w.right
+	request := kube.Request{
+		Method: http.MethodPatch, Path: kube.Path(right.Group, w.version, right.Namespace, right.Resource, right.Name),
+		ContentType: w.contentType, Query: w.query, As: probe.As,
+	}
+	if right.Verb == "create" {
+		request.Method, request.ContentType = http.MethodPost, "application/json"
+	}
+	// Inside a cluster, warnings are about the system's own manifests, and hold nothing up.
+	if probe.Write == snapshot.SetVersion || probe.Write == snapshot.ApplyControlPlane {
+		request.Warn = func(text string) { probe.Warnings = append(probe.Warnings, s.secrets.mask(text)) }
+	}
+	var err error
+	if request.Body, err = json.Marshal(w.body); err == nil {
+		_, err = s.Do(ctx, request)
+	}
+	if probe.Outcome = s.outcome(ctx, w, err); probe.Outcome != snapshot.Accepted {
+		probe.Answer = s.secrets.mask(err.Error())
+	}
+	slices.Sort(probe.Warnings)
+	probe.Warnings = slices.Compact(probe.Warnings)
+	s.probes = append(s.probes, probe)
+}
+
+// miss records a write that could not be put together.
+func (s *stage) miss(probe snapshot.Probe, doing string, err error) {
+	probe.Outcome, probe.Answer = snapshot.Inconclusive, s.secrets.mask(fmt.Sprintf("%s: %v", doing, err))
+	if apierrors.IsForbidden(err) {
+		probe.Outcome = snapshot.NoRight
+	}
+	s.probes = append(s.probes, probe)
+}
+
+func (s *stage) outcome(ctx context.Context, w write, err error) snapshot.Outcome {
+	refusal, answered := errors.AsType[*apierrors.StatusError](err)
+	if err == nil || answered && w.right.Verb == "create" && apierrors.IsAlreadyExists(err) { // A name is looked up after admission.
+		return snapshot.Accepted
+	} else if !answered {
+		return snapshot.Inconclusive
+	}
+	says := func(text string) bool { return strings.Contains(err.Error(), text) }
+	switch code := int(refusal.Status().Code); {
+	case kube.WebhookUnreachable(err):
+		return snapshot.DeadWebhook
+	case says("does not support dry run"), says("error looking up service account"):
+		return snapshot.Inconclusive
+	case says("denied the request"), says("denied request"): // A webhook or a policy chooses its own code.
+		return snapshot.Denied
+	case code == http.StatusForbidden:
+		// PodSecurity and quotas answer with the same code and reason as a lack of rights.
+		if allowed, err := kube.Allows(ctx, s, w.probe.As, w.right); err != nil {
+			return snapshot.Inconclusive
+		} else if !allowed {
+			return snapshot.NoRight
+		}
+		return snapshot.Denied
+	case code == http.StatusUnprocessableEntity, code == http.StatusBadRequest:
+		return snapshot.Denied
+	}
+	return snapshot.Inconclusive
+}

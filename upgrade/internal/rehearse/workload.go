@@ -1,0 +1,145 @@
+package rehearse
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"regexp"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/admission"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/checks"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/kube"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/snapshot"
+)
+
+// manifest is a core object to create. Its spec passes through as the server gave it.
+type manifest struct {
+	metav1.TypeMeta
+	Metadata metav1.ObjectMeta `json:"metadata"`
+	Spec     json.RawMessage   `json:"spec,omitempty"`
+}
+
+func inside(ctx context.Context, site *kube.Site, c *checks.Cluster, version string) []snapshot.Probe {
+	s := &stage{}
+	var client *kube.Client
+	var err error
+	// A server that the collector could not read, or took for another cluster's, is left alone.
+	if gap := c.Workload.Gap; gap != nil {
+		err = errors.New(gap.Detail)
+	} else {
+		client, err = site.Workload(ctx, c.Namespace, c.Name)
+	}
+	if err != nil {
+		s.miss(snapshot.Probe{Write: snapshot.EnterCluster}, "reaching the cluster", err)
+		return s.probes
+	}
+	s.server = client.DryRunner()
+	s.updateKubeadmConfig(ctx, version)
+	s.writeNamespaces(ctx, c.Workload)
+	s.createPods(ctx, c.Workload, snapshot.DaemonSets, "DaemonSet", "daemon-set-controller")
+	s.createPods(ctx, c.Workload, snapshot.Deployments, "ReplicaSet", "replicaset-controller")
+	return s.probes
+}
+
+var kubernetesVersionLine = regexp.MustCompile(`(?m)^kubernetesVersion:.*$`)
+
+// updateKubeadmConfig is the write that the control plane's controller makes before it replaces a node. No condition names its refusal.
+func (s *stage) updateKubeadmConfig(ctx context.Context, version string) {
+	const namespace, name = "kube-system", "kubeadm-config"
+	var config struct {
+		Data struct {
+			ClusterConfiguration string `json:"ClusterConfiguration,omitempty"`
+		} `json:"data,omitzero"`
+	}
+	// Where it cannot be read, the patch is empty, which still goes through admission.
+	_ = s.read(ctx, kube.Path("", "v1", namespace, "configmaps", name), nil, &config)
+	if text := &config.Data.ClusterConfiguration; version != "" {
+		*text = kubernetesVersionLine.ReplaceAllLiteralString(*text, "kubernetesVersion: "+version)
+	}
+	s.try(ctx, write{
+		probe: snapshot.Probe{Write: snapshot.UpdateKubeadm, Object: snapshot.Ref{Kind: "ConfigMap", Namespace: namespace, Name: name}},
+		right: kube.Right{Verb: "patch", Resource: "configmaps", Namespace: namespace, Name: name}, version: "v1", contentType: mergePatch, body: config,
+	})
+}
+
+// writeNamespaces creates those that the system's packages may create, and updates those of theirs that exist.
+func (s *stage) writeNamespaces(ctx context.Context, store *snapshot.Store) {
+	for _, name := range admission.PackageNamespaces() {
+		probe := snapshot.Probe{Write: snapshot.UpdateNamespace, Object: snapshot.Ref{Kind: "Namespace", Name: name}}
+		existing, gap := snapshot.WorkloadNamespaces.Get(store, "", name)
+		if gap != nil {
+			s.miss(snapshot.Probe{Write: snapshot.UpdateNamespace}, "finding the system's namespaces", errors.New(gap.Detail))
+			return
+		}
+		namespace := manifest{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Namespace"}, Metadata: metav1.ObjectMeta{Name: name}}
+		if existing != nil {
+			namespace.Metadata.Labels = existing.Labels
+			s.try(ctx, write{probe: probe, right: kube.Right{Verb: "patch", Resource: "namespaces", Name: name}, version: "v1", contentType: mergePatch, body: struct{}{}})
+		}
+		if probe.Write = snapshot.CreateNamespace; slices.Contains(admission.Rewritten(), name) {
+			s.try(ctx, write{probe: probe, right: kube.Right{Verb: "create", Resource: "namespaces"}, version: "v1", body: namespace})
+		}
+	}
+}
+
+func isSystem(namespace string) bool {
+	return strings.HasPrefix(namespace, "vmware-system-") || slices.Contains(admission.SystemNamespaces(), namespace)
+}
+
+// controller is a DaemonSet or a Deployment with its whole template, which a snapshot does not keep.
+type controller struct {
+	Metadata metav1.ObjectMeta
+	Spec     struct {
+		Replicas *int
+		Template manifest
+	}
+}
+
+// createPods sends the Pod and not its controller, since PodSecurity and quotas let the controller pass.
+func (s *stage) createPods(ctx context.Context, store *snapshot.Store, kind *snapshot.Kind[snapshot.Controller], ownerKind, account string) {
+	spec := kind.Spec()
+	known, gap := kind.All(store)
+	if gap != nil {
+		s.miss(snapshot.Probe{Write: snapshot.CreatePod, Object: snapshot.Ref{Kind: spec.Kind}}, "finding the system's "+spec.Kind+"s", errors.New(gap.Detail))
+		return
+	}
+	var namespaces []string
+	for _, c := range known {
+		if isSystem(c.Namespace) && !slices.Contains(namespaces, c.Namespace) {
+			namespaces = append(namespaces, c.Namespace)
+		}
+	}
+	if len(namespaces) == 0 {
+		return
+	}
+	// A policy may exempt administrators and refuse the real writer. A question that gets no answer is a no.
+	as := ""
+	if allowed, _ := kube.Allows(ctx, s, "", kube.Right{Verb: "impersonate", Resource: "serviceaccounts", Namespace: "kube-system", Name: account}); allowed {
+		as = "system:serviceaccount:kube-system:" + account
+	}
+	for _, namespace := range namespaces {
+		probe := snapshot.Probe{Write: snapshot.CreatePod, Object: snapshot.Ref{Kind: spec.Kind, Namespace: namespace}, As: as}
+		var list struct{ Items []controller }
+		if err := s.read(ctx, kube.Path(spec.Group, "v1", namespace, spec.Resource, ""), nil, &list); err != nil {
+			s.miss(probe, "reading the "+spec.Kind+"s of "+namespace, err)
+		}
+		for _, c := range list.Items {
+			if probe.Object.Name = c.Metadata.Name; c.Metadata.DeletionTimestamp == nil && (c.Spec.Replicas == nil || *c.Spec.Replicas > 0) {
+				s.secrets.learn(c.Spec.Template.Spec)
+				s.try(ctx, write{probe: probe, right: kube.Right{Verb: "create", Resource: "pods", Namespace: namespace}, version: "v1", body: podOf(c, ownerKind)})
+			}
+		}
+	}
+}
+
+func podOf(c controller, ownerKind string) manifest {
+	template := c.Spec.Template
+	return manifest{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}, Spec: template.Spec, Metadata: metav1.ObjectMeta{
+		Namespace: c.Metadata.Namespace, GenerateName: c.Metadata.Name + "-", Labels: template.Metadata.Labels, Annotations: template.Metadata.Annotations,
+		OwnerReferences: []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: ownerKind, Name: c.Metadata.Name, UID: c.Metadata.UID, Controller: new(true)}},
+	}}
+}
