@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -31,8 +32,8 @@ func BenchmarkGates(b *testing.B) {
 	}
 	supervisor := kubetest.Start(b, crds...)
 	supervisor.Load(b, siteObjects("v1beta2"))
-	load := func(from, to int, kubeconfig string) {
-		for ; from < to; from += 50 {
+	load := func(to int, kubeconfig string) {
+		for from := 0; from < to; from += 50 {
 			var fleet strings.Builder
 			for i := from; i < from+50; i++ {
 				c := kubetest.Cluster{Namespace: fmt.Sprint("team-", i/10), Name: fmt.Sprint("cluster-", i), ControlPlanes: 3, Workers: 7}
@@ -41,8 +42,12 @@ func BenchmarkGates(b *testing.B) {
 			supervisor.Load(b, fleet.String())
 		}
 	}
+	// A fleet is loaded by the first measurement that runs on it, so that -bench can pick some.
+	var prepare func()
+	fleet := func(clusters int, kubeconfig string) { prepare = sync.OnceFunc(func() { load(clusters, kubeconfig) }) }
 	measure := func(name string, clusters int, limit time.Duration, limitMiB float64, gate ...string) (each time.Duration) {
 		b.Run(name, func(b *testing.B) {
+			prepare()
 			var peak float64
 			for b.Loop() {
 				peak = max(peak, runGate(b, clusters, exec.Command(program, append(gate, "--kubeconfig", supervisor.Kubeconfig, "-o", "json")...)))
@@ -56,11 +61,11 @@ func BenchmarkGates(b *testing.B) {
 	}
 	preflight, postflight := []string{"upgrade", "preflight", "--to-kubernetes", "1.35"}, []string{"upgrade", "postflight"}
 
-	load(0, 50, kubetest.Silent(b, func(int) bool { return false }))
+	fleet(50, kubetest.Silent(b, func(int) bool { return false }))
 	measure("50 dead clusters", 50, 15*time.Second, 0, preflight...)
 
 	refusing := kubetest.Kubeconfig(b, api.Cluster{Server: "https://127.0.0.1:1"}, api.AuthInfo{Token: "unused"})
-	load(0, 200, refusing)
+	fleet(200, refusing)
 	before := measure("preflight 200 clusters", 200, 5*time.Second, 300, preflight...)
 	after := measure("postflight 200 clusters", 200, 5*time.Second, 300, postflight...)
 
@@ -74,10 +79,10 @@ func BenchmarkGates(b *testing.B) {
 		system += controller
 	}
 	workload.Apply(b, system)
-	load(0, 200, workload.Kubeconfig)
+	fleet(200, workload.Kubeconfig)
 	measure("rehearsal 200 clusters", 200, time.Minute, 0, append(preflight, "--rehearse")...)
 
-	load(0, 2000, refusing)
+	fleet(2000, refusing)
 	measure("preflight 2000 clusters", 2000, 12*before, 0, preflight...)
 	measure("postflight 2000 clusters", 2000, 12*after, 0, postflight...)
 }

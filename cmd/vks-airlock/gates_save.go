@@ -52,7 +52,7 @@ func (f *gateFlags) saveSnapshot(snapshot *upgrade.Snapshot, r *report.Report) e
 func keepBeside(path string) (string, error) {
 	info, err := os.Stat(path)
 	if err != nil || !info.Mode().IsRegular() || info.Size() == 0 {
-		return "", nil //nolint:nilerr // Saving gives the better error.
+		return "", nil // If it cannot be looked at, saving gives the better error.
 	}
 	earlier, err := os.Open(path)
 	if err != nil {

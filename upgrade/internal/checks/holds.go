@@ -141,6 +141,11 @@ func (t *tree) rolloutHolds() []report.Finding {
 			})
 		}
 	}
+	if bootstrap, _ := snapshot.ClusterBootstraps.Get(t.in.Supervisor, t.Namespace, t.Name); bootstrap != nil && bootstrap.Spec.Paused {
+		f := t.about(snapshot.ClusterBootstraps.Spec(), &bootstrap.Meta)
+		f.Message = "the cluster's system packages do not follow its version while the ClusterBootstrap is paused"
+		findings = append(findings, f)
+	}
 	// A snapshot that did not keep the cause still has the controller's word for it.
 	if cond := t.Status.Condition("TopologyReconciled"); len(findings) == 0 && cond.False() &&
 		(cond.Reason == "Paused" || strings.HasSuffix(cond.Reason, "Deferred") || strings.Contains(cond.Message, snapshot.HookAnnotationPrefix)) {
@@ -149,9 +154,15 @@ func (t *tree) rolloutHolds() []report.Finding {
 	return findings
 }
 
-// planeWaitsFor lists the unhealthy components that keep the control plane from its next step.
-func (t *tree) planeWaitsFor() []string {
+// awaited lists what keeps the control plane, and after it the MachineSets, from the next step.
+func (t *tree) awaited() []string {
 	var lines []string
+	sets, _ := snapshot.MachineSets.Of(t.in.Supervisor, t.Cluster.Cluster)
+	for _, set := range sets {
+		if cond := failedPreflight(&set.Status); cond != nil && t.plane != nil && !t.planeLags() {
+			lines = append(lines, "MachineSet "+set.Name+": "+excerpt(cond.String()))
+		}
+	}
 	for _, m := range t.machines {
 		if unhealthy := t.unhealthyComponents(m); len(unhealthy) > 0 && m.Status.NodeRef.Name != "" && !m.Deleting() {
 			lines = append(lines, "Machine "+m.Name+": "+strings.Join(unhealthy, "; "))

@@ -121,11 +121,12 @@ func TestReadinessRepeatsNoOtherCheck(t *testing.T) {
 
 func TestPostflightNamesTheHold(t *testing.T) {
 	for says, change := range map[string]func(site){
-		"before-upgrade.hook": patched(clusterKind, "team/web", hookAnnotation),
-		"defer-upgrade":       patched(clusterKind, "team/web", poolAnnotation("defer-upgrade")),
-		"web-cp is paused":    patched(planeKind, "team/web-cp", pause),
-		"OnDelete":            patched(poolKind, "team/web-workers", "spec: {rollout: {strategy: {type: OnDelete}}}"),
-		"CrashLoopBackOff":    reports(machineKind, "team/web-cp-0", "SchedulerPodHealthy", "False", "CrashLoopBackOff"),
+		"before-upgrade.hook":        patched(clusterKind, "team/web", hookAnnotation),
+		"defer-upgrade":              patched(clusterKind, "team/web", poolAnnotation("defer-upgrade")),
+		"web-cp is paused":           patched(planeKind, "team/web-cp", pause),
+		"ClusterBootstrap is paused": patched("ClusterBootstrap.run.tanzu.vmware.com", "team/web", "spec: {paused: true}"),
+		"OnDelete":                   patched(poolKind, "team/web-workers", "spec: {rollout: {strategy: {type: OnDelete}}}"),
+		"CrashLoopBackOff":           reports(machineKind, "team/web-cp-0", "SchedulerPodHealthy", "False", "CrashLoopBackOff"),
 	} {
 		t.Run(says, func(t *testing.T) {
 			s := newSite(t)
@@ -139,6 +140,13 @@ func TestPostflightNamesTheHold(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestPostflightQuotesABlockedMachineSet(t *testing.T) {
+	s := newSite(t)
+	s.patch(poolKind, "team/web-workers", "status: {readyReplicas: 1}")
+	member("cluster.x-k8s.io/v1beta2", "MachineSet", "web-workers-x", `{type: MachinesCreated, status: "False", reason: PreflightCheckFailed, message: skewed}`)(s)
+	want(t, s.judge(upgrade.Gate{Postflight: true, Checks: []string{"rollout"}}), report.Pending, "MachineSet web-workers-x", "skewed")
 }
 
 func judgeFile(t *testing.T, gate upgrade.Gate, paths ...string) *report.Report {

@@ -154,7 +154,7 @@ func judgeClusterRollout(in *Input, c *Cluster) []report.Finding {
 	}
 	in.packageProgress(c, p)
 
-	f := report.Finding{Status: report.Pending, Evidence: firstFew(append(t.planeWaitsFor(), p.waiting...)), Remedy: waitRemedy}
+	f := report.Finding{Status: report.Pending, Evidence: firstFew(append(t.awaited(), p.waiting...)), Remedy: waitRemedy}
 	holds := t.rolloutHolds()
 	switch {
 	case len(p.stuck) > 0:
