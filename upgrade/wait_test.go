@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/vks-airlock/vks-airlock/internal/testbed"
 	"github.com/vks-airlock/vks-airlock/internal/testbed/kubetest"
 	"github.com/vks-airlock/vks-airlock/internal/testbed/sample"
 	"github.com/vks-airlock/vks-airlock/report"
@@ -148,4 +149,25 @@ func TestWaitVerifiesABundleUntilItHasPassed(t *testing.T) {
 	if err != nil || !slices.Equal(seen, []string{"fail", "pending"}) || r.ExitCode() != 0 {
 		t.Errorf("saw %q, and ended with %v", seen, err)
 	}
+}
+
+func TestWaitAndARegistryThatIsAway(t *testing.T) {
+	s := newMirroredSite(t)
+	front := testbed.StartProxy(t, s.registry.Host)
+	gate := upgrade.Gate{
+		Postflight: true, Checks: []string{"bundle-signature"}, Service: serviceYAML(t, front.Host+"/vks/target:3.6.3"),
+		Registry: s.gate.Registry, Site: upgrade.Site{Kubeconfig: s.supervisor.Kubeconfig},
+	}
+	front.Inject(testbed.Reset)
+	_, r, err := gate.Wait(t.Context(), upgrade.WaitOptions{Timeout: time.Minute, Progress: func(*report.Report, error) { front.Inject(nil) }})
+	if err != nil {
+		t.Fatal(err)
+	}
+	want(t, r)
+
+	front.Inject(func(_ http.ResponseWriter, r *http.Request, _ http.Handler) { <-r.Context().Done() })
+	if _, r, err = gate.Wait(t.Context(), upgrade.WaitOptions{Timeout: time.Second}); err != nil {
+		t.Fatal(err)
+	}
+	wantText(t, text(r), "UNKNOWN  bundle-signature", "the time of --wait was up")
 }
