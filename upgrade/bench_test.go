@@ -7,7 +7,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -18,7 +20,7 @@ import (
 )
 
 // BenchmarkGates times the real program against a real API server. The workload clusters refuse the
-// connection at once, which sets their reads aside, or never answer.
+// connection at once, which sets their reads aside, or never answer; for the rehearsal they answer.
 func BenchmarkGates(b *testing.B) {
 	program := filepath.Join(b.TempDir(), "vks-airlock")
 	if out, err := exec.Command("go", "build", "-o", program, "../cmd/vks-airlock").CombinedOutput(); err != nil {
@@ -30,8 +32,8 @@ func BenchmarkGates(b *testing.B) {
 	}
 	supervisor := kubetest.Start(b, crds...)
 	supervisor.Load(b, siteObjects("v1beta2"))
-	load := func(from, to int, kubeconfig string) {
-		for ; from < to; from += 50 {
+	load := func(to int, kubeconfig string) {
+		for from := 0; from < to; from += 50 {
 			var fleet strings.Builder
 			for i := from; i < from+50; i++ {
 				c := kubetest.Cluster{Namespace: fmt.Sprint("team-", i/10), Name: fmt.Sprint("cluster-", i), ControlPlanes: 3, Workers: 7}
@@ -40,8 +42,12 @@ func BenchmarkGates(b *testing.B) {
 			supervisor.Load(b, fleet.String())
 		}
 	}
+	// A fleet is loaded by the first measurement that runs on it, so that -bench can pick some.
+	var prepare func()
+	fleet := func(clusters int, kubeconfig string) { prepare = sync.OnceFunc(func() { load(clusters, kubeconfig) }) }
 	measure := func(name string, clusters int, limit time.Duration, limitMiB float64, gate ...string) (each time.Duration) {
 		b.Run(name, func(b *testing.B) {
+			prepare()
 			var peak float64
 			for b.Loop() {
 				peak = max(peak, runGate(b, clusters, exec.Command(program, append(gate, "--kubeconfig", supervisor.Kubeconfig, "-o", "json")...)))
@@ -55,15 +61,28 @@ func BenchmarkGates(b *testing.B) {
 	}
 	preflight, postflight := []string{"upgrade", "preflight", "--to-kubernetes", "1.35"}, []string{"upgrade", "postflight"}
 
-	load(0, 50, kubetest.Silent(b, func(int) bool { return false }))
+	fleet(50, kubetest.Silent(b, func(int) bool { return false }))
 	measure("50 dead clusters", 50, 15*time.Second, 0, preflight...)
 
 	refusing := kubetest.Kubeconfig(b, api.Cluster{Server: "https://127.0.0.1:1"}, api.AuthInfo{Token: "unused"})
-	load(0, 200, refusing)
+	fleet(200, refusing)
 	before := measure("preflight 200 clusters", 200, 5*time.Second, 300, preflight...)
 	after := measure("postflight 200 clusters", 200, 5*time.Second, 300, postflight...)
 
-	load(200, 2000, refusing)
+	// One real API server answers for all 200, each with four DaemonSets and six Deployments of the system.
+	workload, system := kubetest.Start(b, kubetest.WorkloadCRDs()...), kubetest.System()
+	for i := range 8 {
+		controller := kubetest.Deployment("kube-system", fmt.Sprint("part-", i), 1)
+		if i < 3 {
+			controller, _, _ = strings.Cut(strings.NewReplacer("Deployment", "DaemonSet", "  replicas: 1\n", "").Replace(controller), "status:")
+		}
+		system += controller
+	}
+	workload.Apply(b, system)
+	fleet(200, workload.Kubeconfig)
+	measure("rehearsal 200 clusters", 200, time.Minute, 0, append(preflight, "--rehearse")...)
+
+	fleet(2000, refusing)
 	measure("preflight 2000 clusters", 2000, 12*before, 0, preflight...)
 	measure("postflight 2000 clusters", 2000, 12*after, 0, postflight...)
 }
@@ -93,6 +112,9 @@ func runGate(b *testing.B, clusters int, cmd *exec.Cmd) (peak float64) {
 		if f.Check == "cluster-health" && f.Status == report.Pass {
 			healthy++
 		}
+	}
+	if slices.Contains(cmd.Args, "--rehearse") && r.ExitCode() != 0 {
+		b.Fatalf("the rehearsal ended in %s: %+v", r.Verdict(), r.Findings[0])
 	}
 	if err != nil || healthy != clusters {
 		b.Fatalf("%d of %d clusters were found healthy: %v", healthy, clusters, err)

@@ -30,7 +30,9 @@ func facts(in *checks.Input, opened bool) []report.Fact {
 	}
 	add("Supervisor", s.Server)
 	add("Supervisor version", s.SupervisorVersion)
-	add("Installed VKS", cmp.Or(in.Installed, "could not be read"))
+	if len(in.Checks) == 0 || in.Installed != "" || in.InstalledGap.Reason != snapshot.NotCollected {
+		add("Installed VKS", cmp.Or(in.Installed, "could not be read"))
+	}
 	if in.Service != nil {
 		add("Target VKS", in.Service.Version+", from "+in.Service.Image)
 		image := checks.InstalledImage(s.Supervisor)
@@ -40,6 +42,9 @@ func facts(in *checks.Input, opened bool) []report.Fact {
 	}
 	add("Clusters", scope(in))
 	add("Kubernetes", steps(in))
+	if strangers := in.Strangers(); len(strangers) > 0 && !in.Kubernetes.Known() {
+		add("Not in the baseline, so held only to their own spec", strings.Join(strangers, ", "))
+	}
 	return facts
 }
 

@@ -3,17 +3,13 @@ package main
 import (
 	"context"
 	"errors"
-	"os"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/vks-airlock/vks-airlock/catalog"
 	"github.com/vks-airlock/vks-airlock/internal/problem"
 	"github.com/vks-airlock/vks-airlock/internal/safetext"
-	"github.com/vks-airlock/vks-airlock/internal/userfile"
 	"github.com/vks-airlock/vks-airlock/report"
 	"github.com/vks-airlock/vks-airlock/upgrade"
 )
@@ -23,17 +19,22 @@ func (a *app) preflightCommand() *cobra.Command {
 		Use:   "preflight",
 		Short: "Look for what would stall an upgrade, before it starts",
 		Long: `Look for what is known to stall an upgrade, on the Supervisor, inside its clusters and in the registry.
-It only reads. What it could not read is unknown, never a pass.
+It changes nothing. What it could not read is unknown, never a pass.
+
+Without --rehearse it only reads. With it, it also sends the upgrade's own writes as server-side dry runs,
+and reports what the servers refuse. A dry run stores nothing, but needs the right to make the real write.
 
 --service is for an upgrade of VKS itself, and --to-kubernetes for one of the clusters. With --service
 alone, what would only stall a later cluster rollout is a warning. With neither, each cluster is judged
 for the version that it has already requested, else for its next minor.`,
 		Example: `  vks-airlock upgrade preflight --service vks-3.6.3-harbor.yaml --save before.json
-  vks-airlock upgrade preflight --cluster team-a/web --to-kubernetes 1.35
+  vks-airlock upgrade preflight --cluster team-a/web --to-kubernetes 1.35 --rehearse
   vks-airlock upgrade preflight --from before.json --report ticket.html`,
 		Args: noGateArguments,
 	}
-	return a.judging(cmd, report.Unreachable, a.addGateFlags(cmd, upgrade.Gate{}).judge)
+	f := a.addGateFlags(cmd, upgrade.Gate{})
+	cmd.Flags().BoolVar(&f.gate.Rehearse, "rehearse", false, "also send the upgrade's own writes as dry runs, and report what is refused")
+	return a.judging(cmd, report.Unreachable, f.judge)
 }
 
 func (a *app) postflightCommand() *cobra.Command {
@@ -81,7 +82,7 @@ func (a *app) addGateFlags(cmd *cobra.Command, gate upgrade.Gate) *gateFlags {
 	flags.StringVar(&f.service, "service", "", "VKS itself is upgraded, to the release in this `YAML`")
 	flags.StringVar(&f.gate.Kubernetes, "to-kubernetes", "", "the clusters are upgraded, to `VERSION`: 1.35, v1.35.0+vmware.2 or a release's name")
 	flags.StringSliceVar(&f.gate.Checks, "check", nil, "run only the check `ID` (repeatable)")
-	flags.StringVar(&f.save, "save", "", "write what was read to `FILE`, for --from and --baseline")
+	flags.StringVar(&f.save, "save", "", "write what was read to `FILE`, for --from and --baseline; an earlier file is kept beside it")
 	flags.StringArrayVar(&f.from, "from", nil, "dial nothing, and judge the snapshot or kubectl output at `PATH` (a file or folder; repeatable)")
 	_ = cmd.RegisterFlagCompletionFunc("check", cobra.FixedCompletions(gate.CheckIDs(), cobra.ShellCompDirectiveNoFileComp))
 	_ = cmd.RegisterFlagCompletionFunc("to-kubernetes", cobra.NoFileCompletions)
@@ -89,9 +90,6 @@ func (a *app) addGateFlags(cmd *cobra.Command, gate upgrade.Gate) *gateFlags {
 }
 
 func (f *gateFlags) judge(ctx context.Context, _ []string, policy report.Policy) (*report.Report, error) {
-	if err := f.check(); err != nil {
-		return nil, err
-	}
 	gate, err := f.load()
 	if err != nil {
 		return nil, err
@@ -108,44 +106,16 @@ func (f *gateFlags) judge(ctx context.Context, _ []string, policy report.Policy)
 		display.clear()
 	}
 	if f.save != "" && r != nil {
-		err = errors.Join(err, snapshot.Save(f.save))
+		err = errors.Join(err, f.saveSnapshot(snapshot, r))
 		if err == nil && !gate.Postflight && policy.ExitCode(r.Findings) == 0 {
-			r.Next = []string{"Start the upgrade.", f.postflightLine()}
+			r.Next = []string{"Start the upgrade.", gate.Site.Command("postflight", "--baseline", f.save, "--wait", "45m")}
 		}
 	}
 	return r, err
 }
 
-// postflightLine is the command that follows a preflight, for the same site.
-func (f *gateFlags) postflightLine() string {
-	words := []string{"vks-airlock", "upgrade", "postflight", "--baseline", f.save, "--wait", "45m"}
-	f.cmd.Flags().Visit(func(flag *pflag.Flag) {
-		// Logins are left out, since the line ends up in reports.
-		if !slices.Contains([]string{
-			"kubeconfig", "context", "namespace", "cluster", "workload-context", "registry-map", "registry-ca-cert-path", "registry-insecure",
-			"signer-ca", "signer-subject", "signer-fingerprint", "key", "waivers",
-		}, flag.Name) {
-			return
-		}
-		values := []string{flag.Value.String()}
-		if repeated, ok := flag.Value.(pflag.SliceValue); ok {
-			values = repeated.GetSlice()
-		}
-		for _, value := range values {
-			words = append(words, "--"+flag.Name+"="+value)
-		}
-	})
-	return safetext.Command(words...)
-}
-
 // check refuses flags that contradict each other, before anything is read.
 func (f *gateFlags) check() error {
-	// An unset shell variable must not widen the question or drop a part of it.
-	for _, name := range []string{"service", "to-kubernetes", "baseline", "save", "namespace", "context", "cluster", "check"} {
-		if flag := f.cmd.Flags().Lookup(name); flag != nil && flag.Changed && slices.Contains([]string{"", "[]"}, flag.Value.String()) {
-			return problem.Input("--%s is empty: give it a value, or leave it out", name)
-		}
-	}
 	switch {
 	case f.wait < 0:
 		return problem.Input("--wait %s: give a positive duration, such as 45m", f.wait)
@@ -154,19 +124,15 @@ func (f *gateFlags) check() error {
 	case f.save == "":
 		return nil
 	}
-	if saved, err := os.Stat(f.save); err == nil {
-		for _, input := range append([]string{f.baseline, f.service, f.site.given.Kubeconfig}, f.from...) {
-			if info, err := os.Stat(input); err == nil && os.SameFile(saved, info) {
-				return problem.Input("--save %s would overwrite a file that this run reads: choose another name", f.save)
-			}
-		}
-	}
-	return userfile.CheckOutput("--save", f.save)
+	return f.checkSave()
 }
 
 func (f *gateFlags) load() (gate upgrade.Gate, err error) {
 	gate = f.gate
 	if gate.Site, err = f.site.site(f.app); err != nil {
+		return gate, err
+	}
+	if err := f.check(); err != nil {
 		return gate, err
 	}
 	if gate.Catalog, err = f.app.catalog(); err != nil {

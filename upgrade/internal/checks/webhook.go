@@ -19,11 +19,21 @@ import (
 // A backend outside the pod network, or a match condition, makes it a warning. After the upgrade the hook should be back: see
 // webhook_after.go.
 var (
-	_ = register(Check{ID: "gatekeeper", Workload: true, Cluster: webhookFamily{"gatekeeper", "gatekeeper-webhook"}.judge})
-	_ = register(Check{ID: "webhook", Workload: true, Cluster: webhookFamily{"webhook", "fail-closed-webhook"}.judge})
+	GatekeeperHooks = webhookFamily{"gatekeeper", "gatekeeper-webhook"}.register()
+	OtherHooks      = webhookFamily{"webhook", "fail-closed-webhook"}.register()
 )
 
+// BackendKinds show what is behind a webhook.
+var BackendKinds = reads(snapshot.WorkloadServices).With(podControllers)
+
 type webhookFamily struct{ check, issue string }
+
+func (w webhookFamily) register() *Check {
+	return register(Check{ID: w.check, Cluster: w.judge, Reads: BackendKinds.With(reads(
+		snapshot.ValidatingWebhooks, snapshot.MutatingWebhooks, snapshot.WorkloadNamespaces, snapshot.WorkloadApps,
+		snapshot.PackageInstalls, snapshot.Apps, snapshot.ClusterBootstraps,
+	))})
+}
 
 func (w webhookFamily) isGatekeeper() bool { return w.check == "gatekeeper" }
 
@@ -178,13 +188,13 @@ func (w webhookFamily) judge(in *Input, c *Cluster) []report.Finding {
 }
 
 func (w webhookFamily) inTheWay(in *Input, c *Cluster, hit Interception) report.Finding {
-	backend := backendOf(c.Workload, hit.Hook)
-	f := report.Finding{Status: in.Stalls(), Evidence: hit.evidence(backend), Remedy: fixCommand(w.check, c)}
+	backend := BackendOf(c.Workload, hit.Hook)
+	f := in.fixable(c, report.Finding{Status: in.Stalls(), Evidence: hit.evidence(backend)})
 	switch {
 	case len(hit.MatchConditions) > 0:
 		f.Status = report.Warn
 		f.Message = "this webhook fails closed on what a new node needs, unless its matchConditions excuse the request; they were not evaluated"
-	case !backend.needsPodNetwork() && !backend.down():
+	case !backend.needsPodNetwork() && !backend.Down():
 		f.Status = report.Warn
 		f.Message = "this webhook fails closed on what a new node needs; its backend is outside the pod network, so it stalls the rollout only if it stops answering"
 	default:
@@ -201,7 +211,7 @@ func (w webhookFamily) inTheWay(in *Input, c *Cluster, hit Interception) report.
 	return f
 }
 
-func (hit Interception) evidence(backend webhookBackend) []string {
+func (hit Interception) evidence(backend WebhookBackend) []string {
 	const shown = 4
 	var requests []string
 	for _, request := range hit.Requests[:min(shown, len(hit.Requests))] {

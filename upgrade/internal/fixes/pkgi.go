@@ -10,10 +10,10 @@ import (
 	"github.com/google/go-containerregistry/pkg/name"
 
 	"github.com/vks-airlock/vks-airlock/internal/problem"
-	"github.com/vks-airlock/vks-airlock/internal/safetext"
 	"github.com/vks-airlock/vks-airlock/report"
 	"github.com/vks-airlock/vks-airlock/upgrade/internal/change"
 	"github.com/vks-airlock/vks-airlock/upgrade/internal/checks"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/command"
 	"github.com/vks-airlock/vks-airlock/upgrade/internal/journal"
 	"github.com/vks-airlock/vks-airlock/upgrade/internal/snapshot"
 )
@@ -60,13 +60,12 @@ func findOperator(ctx context.Context, run *Run) (journal.Object, *change.Object
 	named := func(operator string) journal.Object {
 		return address("", snapshot.StatefulSets.Spec(), "v1", operator+"-system", operator+"-mgr")
 	}
-	usual := named("vmware-system-appplatform-operator")
-	for _, operator := range []journal.Object{usual, named("vmware-system-applplatform-operator")} {
-		if live, _ := run.Servers.Get(ctx, operator); live != nil {
-			return operator, live
+	for _, operator := range snapshot.Operators {
+		if live, _ := run.Servers.Get(ctx, named(operator)); live != nil {
+			return named(operator), live
 		}
 	}
-	return usual, nil
+	return named(snapshot.Operators[0]), nil
 }
 
 func restartedByThisTask(run *Run, task journal.Task, operator *change.Object) bool {
@@ -111,7 +110,7 @@ func signatureVerifies(ctx context.Context, run *Run) bool {
 	}
 	run.Plan.Obstacles = append(run.Plan.Obstacles, faults...)
 	if !slices.ContainsFunc(faults, func(f report.Finding) bool { return f.Status == report.Fail }) {
-		run.cannot(report.Unknown, nil, question+"the registry gave no clear answer", "check the --registry flags with: "+safetext.Command("vks-airlock", "verify", image))
+		run.cannot(report.Unknown, nil, question+"the registry gave no clear answer", "check the --registry flags with: "+run.In.Commands.Airlock("verify", image))
 		return false
 	}
 	run.cannot(report.Fail, nil, "the signature of "+image+" still does not verify, so a restart would change nothing", mirrorAdvice(run, image))
@@ -127,8 +126,8 @@ func mirrorAdvice(run *Run, image string) string {
 	if reference, err := name.ParseReference(image); err == nil {
 		repository = reference.Context().Name()
 	}
-	return "on the connected side: " + safetext.Command("vks-airlock", "mirror", source, "--signatures-only", "--to-tar", "signatures.tar") +
-		"\ninside the gap: " + safetext.Command("vks-airlock", "mirror", "signatures.tar", "--to-repo", repository) + "\nthen run this fix again"
+	return "on the connected side: " + command.Builder{}.Airlock("mirror", source, "--signatures-only", "--to-tar", "signatures.tar") +
+		"\ninside the gap: " + run.In.Commands.Airlock("mirror", "signatures.tar", "--to-repo", repository) + "\nthen run this fix again"
 }
 
 // unsettledPackages asks the check itself, on packages that were read just now.
