@@ -197,6 +197,12 @@ func TestRefusalsThatAnotherTryCannotMend(t *testing.T) {
 		t.Errorf("the advice is %q", next)
 	}
 
+	g.ToVendor.Inject((&tokenService{passwords: map[string]string{"vendor": "right"}}).guard)
+	g.Expect(3, "verify", g.Source+"/a:1", g.Source+"/b:1", g.Source+"/c:1", "--registry-username", "vendor", "--registry-password", "wrong")
+	if logins := g.ToVendor.Requests("/token"); len(logins) != 1 {
+		t.Errorf("a wrong password was tried as %q", logins)
+	}
+
 	var tries atomic.Int64
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		tries.Add(1)
@@ -206,7 +212,7 @@ func TestRefusalsThatAnotherTryCannotMend(t *testing.T) {
 	// Loopback is never reached through a proxy, and these names lead nowhere but to it.
 	address := strings.Replace(proxy.URL, "//", "//user:wrong@", 1)
 	g.Environ = []string{"HTTPS_PROXY=" + address, "HTTP_PROXY=" + address}
-	g.Expect(1, "mirror", "registry.invalid/vks:1", "--to-tar", g.Path("a.tar"), "--registry-insecure").Finds("bundle-signature", report.Unknown, "407", "HTTPS_PROXY")
+	g.Expect(1, "mirror", "a.invalid/vks:1", "b.invalid/vks:1", "c.invalid/vks:1", "--to-dir", g.Dir, "--registry-insecure").Finds("bundle-signature", report.Unknown, "407", "HTTPS_PROXY")
 	if tries.Load() != 1 {
 		t.Errorf("the proxy saw %d wrong logins", tries.Load())
 	}

@@ -130,7 +130,7 @@ func TestAnImageThatHasLostItsTagWarnsAndIsTaggedAgain(t *testing.T) {
 	check := []string{"verify", g.Destination + ":1", "--deep", "--against", g.Source + ":1"}
 	g.Expect(0, push...)
 	g.Site.Forget(t, gaptest.SitePath, sample.TagOf(image, ".imgpkg"))
-	g.Expect(0, check...).Finds("bundle-complete", report.Warn, image, "--to-repo")
+	g.Expect(0, check...).Finds("bundle-complete", report.Warn, image, "--to-repo", g.CA)
 	g.Expect(0, push...)
 	g.Expect(0, check...).Lacks("bundle-complete", report.Warn)
 

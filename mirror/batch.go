@@ -27,6 +27,9 @@ type delivery struct {
 	to      place
 	options Options
 
+	// signers has the fingerprint of each root's signer, or "".
+	signers []string
+
 	// The plan is one of these.
 	layout *archive.Layout
 	push   *push.Plan
@@ -105,7 +108,7 @@ func (d *delivery) judgeSource(ctx context.Context, meter *source.Meter) error {
 	if err != nil {
 		return err
 	}
-	d.Findings, d.Summary = judged.Findings, judged.Summary
+	d.Findings, d.Summary, d.signers = judged.Findings, judged.Summary, judged.Fingerprints
 	// A waiver can accept a risk, but cannot supply what is missing.
 	if d.isIncomplete() || d.isBlocked() {
 		return fmt.Errorf("%w: %s did not pass its checks", ErrRefused, d.Graph().Name)

@@ -62,6 +62,17 @@ func TestTheSuggestedCommandsNoticeEveryLossOnTheWay(t *testing.T) {
 	}
 }
 
+func TestTheSuggestedCommandPinsAListOfSignedImages(t *testing.T) {
+	g := gaptest.New(t)
+	first, second := g.Vendor.Signed(g.Vendor.Image(g.Home, []byte("a")), g.Signer), g.Vendor.Signed(g.Vendor.Image(g.Home, []byte("b")), sample.NewSigner("Other"))
+	export := []string{"mirror", g.Write("images.lock", []byte(sample.ImagesLock(first, second))), "--to-tar", g.Path("a.tar")}
+	_, command, _ := strings.Cut(g.Expect(0, export...).Next[0], "vks-airlock ")
+	g.Expect(0, strings.Fields(command)...)
+	g.Vendor.Forget(t, "vendor/vks", sample.TagOf(second, ".sig"))
+	g.Expect(0, export...)
+	g.Expect(1, strings.Fields(command)...).Finds("signer-trust", report.Fail, second)
+}
+
 func TestTheStricterDemandHoldsInAnyOrder(t *testing.T) {
 	g := gaptest.New(t)
 	g.Vendor.Bundle(g.Home+":unsigned", "unsigned")
@@ -69,7 +80,8 @@ func TestTheStricterDemandHoldsInAnyOrder(t *testing.T) {
 	g.Release("1")
 	addons, service := g.Addons("addons.yaml", g.Source+":unsigned"), g.Service("service.yaml", g.Source+":unsigned")
 	g.Expect(0, "verify", addons)
-	for _, pair := range [][2]string{{addons, service}, {addons, g.Source + ":unsigned"}, {g.Source + ":image", g.Service("image.yaml", g.Source+":image")}} {
+	g.Expect(0, "mirror", addons, "--to-tar", g.Path("addons.tar"))
+	for _, pair := range [][2]string{{addons, service}, {g.Path("addons.tar"), service}, {addons, g.Source + ":unsigned"}, {g.Source + ":image", g.Service("image.yaml", g.Source+":image")}} {
 		for _, order := range [][]string{{pair[0], pair[1]}, {pair[1], pair[0]}} {
 			g.Expect(1, append([]string{"verify"}, order...)...)
 			g.Expect(1, append([]string{"mirror", "--to-dir", g.Path("refused")}, order...)...)

@@ -2,6 +2,7 @@ package mirror
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/vks-airlock/vks-airlock/catalog"
 	"github.com/vks-airlock/vks-airlock/internal/safetext"
@@ -24,7 +25,7 @@ func (job Job) nextSteps(deliveries []*delivery, to target) []string {
 
 // arrival is a verify command for archives of which the same is demanded.
 type arrival struct {
-	fingerprint   string
+	pins          []string
 	allowUnsigned bool
 	// partial is the name of a partial archive, which needs a command of its own for its own --since.
 	partial        string
@@ -36,19 +37,26 @@ type arrival struct {
 func (job Job) afterExport(deliveries []*delivery, to target) []string {
 	var arrivals []arrival
 	for _, d := range deliveries {
-		a, file := arrival{fingerprint: d.Summary.Fingerprint}, d.to.archive
+		a, file := arrival{}, d.to.archive
+		// A pin would fail the images of a list that have no signature.
+		if !slices.Contains(d.signers, "") {
+			a.pins = slices.Compact(slices.Sorted(slices.Values(d.signers)))
+		}
 		if d.options.PartSize > 0 {
 			file = d.to.file() + ".000"
+		}
+		if strings.HasPrefix(file, "-") {
+			file = "./" + file
 		}
 		if d.isPartial {
 			a.partial = file
 		}
 		// signature-expiry is skipped just where no signature is usable.
 		if d.has("signature-expiry", report.Skip) {
-			a.allowUnsigned = job.Options.Verify.UnsignedWarns || a.fingerprint != "" && d.options.Verify.UnsignedWarns
+			a.allowUnsigned = job.Options.Verify.UnsignedWarns || a.pins != nil && d.options.Verify.UnsignedWarns
 		}
 		i := slices.IndexFunc(arrivals, func(b arrival) bool {
-			return a.fingerprint == b.fingerprint && a.allowUnsigned == b.allowUnsigned && a.partial == b.partial
+			return slices.Equal(a.pins, b.pins) && a.allowUnsigned == b.allowUnsigned && a.partial == b.partial
 		})
 		if i < 0 {
 			i, arrivals = len(arrivals), append(arrivals, a)
@@ -71,8 +79,8 @@ func (job Job) afterExport(deliveries []*delivery, to target) []string {
 
 func (a arrival) command() string {
 	words := append([]string{"vks-airlock", "verify"}, a.files...)
-	if a.fingerprint != "" {
-		words = append(words, "--signer-fingerprint", a.fingerprint)
+	for _, pin := range a.pins {
+		words = append(words, "--signer-fingerprint", pin)
 	}
 	if a.allowUnsigned {
 		words = append(words, "--allow-unsigned")

@@ -3,6 +3,7 @@ package mirror
 import (
 	"bytes"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
@@ -55,7 +56,11 @@ func (job Job) textOutputs() []output {
 
 // checkOutputs refuses before the copy an output that would destroy an input or another output, or could not be made after it.
 func (job Job) checkOutputs(deliveries []*delivery, to target, inputs []string) error {
-	outputs := job.textOutputs()
+	// A device such as /dev/null loses nothing.
+	outputs := slices.DeleteFunc(job.textOutputs(), func(o output) bool {
+		info, err := os.Stat(o.path)
+		return err == nil && info.Mode()&os.ModeCharDevice != 0
+	})
 	for _, d := range deliveries {
 		if d.to.archive != "" {
 			outputs = append(outputs, output{to.kind, d.to.archive, d.Name(), archive.Touches})

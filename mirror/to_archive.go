@@ -82,7 +82,7 @@ func (b *batch) writeArchives(ctx context.Context) {
 		meter.Add(0, d.layout.BlobBytes)
 	}
 	b.step(ctx, func(d *delivery) error {
-		defer d.summarize(d.to.archive)
+		defer d.summarize(d.to.file())
 		if d.options.DryRun {
 			d.sent.Add(d.layout.BlobBytes)
 			return nil

@@ -2,6 +2,7 @@ package report
 
 import (
 	"context"
+	"strings"
 
 	"github.com/vks-airlock/vks-airlock/internal/problem"
 )
@@ -17,5 +18,5 @@ func Describe(ctx context.Context, err error, otherwise ErrorKind) *Error {
 	case problem.IsInput(err):
 		otherwise = BadInput
 	}
-	return &Error{Kind: otherwise, Message: err.Error(), Next: problem.Next(err)}
+	return &Error{Kind: otherwise, Message: strings.ReplaceAll(err.Error(), "\n", "; "), Next: problem.Next(err)}
 }

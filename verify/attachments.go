@@ -65,8 +65,10 @@ func (j *judge) judgeInnerSignatures(a *graph.Artifact) (count int) {
 		case unread:
 			j.addUnread(checkSignatures, object, "A signature", s.err, "Attached to "+a.Name())
 		case wrong:
+			// The Supervisor reads no inner signature, and one whose certificate cannot be read may be honest.
+			status := map[bool]report.Status{false: report.Fail, true: report.Warn}[s.hasBadCertificate]
 			j.add(report.Finding{
-				Check: checkSignatures, Status: report.Fail, Object: object, Message: fmt.Sprintf("A signature of the %s %s %s.", kindOf(a), a.Name(), s.why),
+				Check: checkSignatures, Status: status, Object: object, Message: fmt.Sprintf("A signature of the %s %s %s.", kindOf(a), a.Name(), s.why),
 				Evidence: neededBy(a), Remedy: "Compare with the publisher's copy. If that is right, delete this tag and mirror again.",
 			})
 		}

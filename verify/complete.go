@@ -55,6 +55,9 @@ func (j *judge) judgeCompleteness(ctx context.Context) error {
 		} else if b.err != nil {
 			evidence := append([]string{fmt.Sprintf("Part of the %s %s", kindOf(b.owner), b.owner.Name())}, neededBy(b.owner)...)
 			j.addUnread(checkComplete, j.graph.Name+" "+b.Digest, "A blob of "+bytesize.Format(b.Size), b.err, evidence...)
+			if f := &j.Findings[len(j.Findings)-1]; oci.IsForeign(b.MediaType) && f.Status == report.Fail {
+				f.Remedy += "\nThe layer is non-distributable, so add --include-non-distributable-layers."
+			}
 		}
 	}
 	for i, err := range locationErrs {

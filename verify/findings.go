@@ -56,7 +56,7 @@ func (j *judge) repair() string {
 	case j.graph.Archive != nil:
 		return "Copy the archive across again. If it fails there too: " + safetext.Command("vks-airlock", "mirror", cmp.Or(j.graph.Reference, "SOURCE"), "--to-tar", "FILE")
 	case j.graph.Repository != nil:
-		return safetext.Command("vks-airlock", "mirror", j.original("ARCHIVE"), "--to-repo", j.graph.Repository.Name())
+		return j.pushCommand(j.original("ARCHIVE"))
 	}
 	return "Check the reference. If it is right, the source itself is incomplete: mirror from the publisher's registry, or tell the publisher."
 }
@@ -70,7 +70,12 @@ func (j *judge) restoreSignatures() string {
 		return "Mirror from the publisher's registry. If the bundle is meant to be unsigned, pass --allow-unsigned."
 	}
 	return "On the connected side: " + safetext.Command("vks-airlock", "mirror", j.original("SOURCE"), "--signatures-only", "--to-tar", "signatures.tar") +
-		"\nInside the gap: " + safetext.Command("vks-airlock", "mirror", "signatures.tar", "--to-repo", j.graph.Repository.Name())
+		"\nInside the gap: " + j.pushCommand("signatures.tar")
+}
+
+func (j *judge) pushCommand(source string) string {
+	repo := j.graph.Repository
+	return safetext.Command(append([]string{"vks-airlock", "mirror", source, "--to-repo", repo.Name()}, repo.TLSFlags()...)...)
 }
 
 func (j *judge) original(placeholder string) string {

@@ -22,6 +22,7 @@ func (j *judge) judgeRoot(root *graph.Artifact) {
 		err = best.err
 	}
 	var findings []report.Finding
+	var signer string
 	switch {
 	case err != nil:
 		findings = j.unreadSignature(root, err)
@@ -37,9 +38,12 @@ func (j *judge) judgeRoot(root *graph.Artifact) {
 		if findings[2].Status == report.Fail && (j.ExpiryWarns || !needsSignature) {
 			findings[2].Status = report.Warn
 		}
-		if best.leaf != nil && j.graph.Root() != nil {
-			j.Summary.Signer, j.Summary.Fingerprint = best.leaf.Subject.String(), fingerprint(best.leaf)
+		if best.leaf != nil {
+			signer = fingerprint(best.leaf)
 		}
+	}
+	if j.Fingerprints = append(j.Fingerprints, signer); signer != "" && j.graph.Root() != nil {
+		j.Summary.Signer, j.Summary.Fingerprint = best.leaf.Subject.String(), signer
 	}
 	for _, s := range signatures {
 		if s.grade == usable {
@@ -161,7 +165,7 @@ func chainFinding(s *signature) report.Finding {
 	f := report.Finding{Check: checkSignature, Status: report.Pass, Message: sentence("signed by " + s.leaf.Subject.String())}
 	if end := s.rootlessEnd(); end != nil {
 		f.Status = report.Warn
-		f.Message += fmt.Sprintf(" Its chain ends with %s, which is no root, so the Supervisor may be unable to complete it.", end.Subject)
+		f.Message += fmt.Sprintf(" Its chain ends with %s, which is no root, so the Supervisor may be unable to complete it: cosign takes the last certificate for the root.", end.Subject)
 	}
 	return f
 }

@@ -45,8 +45,9 @@ type signature struct {
 
 	grade grade
 	// why completes "the signature ...", for any grade but usable.
-	why string
-	err error // what kept an unread signature from being read
+	why               string
+	hasBadCertificate bool
+	err               error // what kept an unread signature from being read
 }
 
 func (s *signature) reject(g grade, format string, args ...any) *signature {
@@ -76,6 +77,7 @@ func readSignature(subject string, layer *graph.Blob) *signature {
 	leaf, err := certificatesOf(layer).Cert()
 	switch {
 	case err != nil:
+		s.hasBadCertificate = true
 		return s.reject(wrong, "embeds a certificate that cannot be read: %v", err)
 	case leaf == nil:
 		return s.reject(unusable, "embeds no certificate")

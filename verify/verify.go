@@ -65,6 +65,8 @@ type Options struct {
 type Result struct {
 	Findings []report.Finding
 	Summary  report.Bundle
+	// Fingerprints has the signer of each root, or "" for one with none. A lock file has several roots.
+	Fingerprints []string
 
 	// issuers are the CAs that directly issued the root's usable signatures.
 	issuers []*x509.Certificate

@@ -106,6 +106,10 @@ func TestVerifyJudgesInnerSignaturesOnlyByThemselves(t *testing.T) {
 	g.Expect(1, "verify", root).Finds("signatures-complete", report.Fail, "another digest", image)
 	g.Vendor.Signed(image, &sample.Identity{Key: sample.NewCA("Other").Key, Certificate: g.Signer.Certificate})
 	g.Expect(1, "verify", root).Finds("signatures-complete", report.Fail, "does not verify")
+	untidy := g.Signer.Sign(image)
+	untidy.Annotations["dev.sigstore.cosign/certificate"] += "the end"
+	g.Vendor.Attach(image, untidy)
+	g.Expect(0, "verify", root).Finds("signatures-complete", report.Warn, "cannot be read")
 	g.Vendor.Signed(image, g.Signer)
 	g.Expect(1, "verify", root, "--against", g.Release("2", image)).Finds("signatures-complete", report.Fail, "root digests differ")
 	g.ToVendor.Inject(testbed.Answer(http.StatusBadGateway))

@@ -37,7 +37,7 @@ func (a *app) run(ctx context.Context, args []string) int {
 		return a.exitCode
 	}
 	// Commands that judge report their own errors, so what arrives here is bad usage or a bad file.
-	r := &report.Report{Error: describeError(ctx, err, report.BadInput)}
+	r := &report.Report{Error: report.Describe(ctx, err, report.BadInput)}
 	a.printError(r.Error)
 	stamp(r, cmd)
 	if cmd.Flags().Lookup("report") != nil {
@@ -62,10 +62,6 @@ func flagValues(args []string, spellings ...string) []string {
 		}
 	}
 	return values
-}
-
-func describeError(ctx context.Context, err error, otherwise report.ErrorKind) *report.Error {
-	return report.Describe(ctx, err, otherwise)
 }
 
 func (a *app) printError(e *report.Error) {

@@ -8,7 +8,6 @@ import (
 
 	"github.com/vks-airlock/vks-airlock/internal/problem"
 	"github.com/vks-airlock/vks-airlock/report"
-	"github.com/vks-airlock/vks-airlock/upgrade"
 )
 
 // judgeFunc does a command's work. It may return a report with its error, to show what it had found by then.
@@ -59,11 +58,7 @@ func (a *app) judging(cmd *cobra.Command, onError report.ErrorKind, judge judgeF
 		if err != nil {
 			return err
 		}
-		// Returned from here, this error would itself be written to the reports.
-		var r *report.Report
-		if flags.reports, err = withoutJournals(flags.reports); err == nil {
-			r, err = judge(cmd.Context(), args, policy)
-		}
+		r, err := judge(cmd.Context(), args, policy)
 		if r == nil {
 			r = &report.Report{}
 		}
@@ -71,7 +66,7 @@ func (a *app) judging(cmd *cobra.Command, onError report.ErrorKind, judge judgeF
 			err = cmd.Context().Err()
 		}
 		if err != nil {
-			r.Error = describeError(cmd.Context(), err, onError)
+			r.Error = report.Describe(cmd.Context(), err, onError)
 			a.printError(r.Error)
 		}
 		stamp(r, cmd)
@@ -87,18 +82,6 @@ func (a *app) judging(cmd *cobra.Command, onError report.ErrorKind, judge judgeF
 		return r.WriteText(a.stdout, report.TextOptions{Color: a.useColor()})
 	}
 	return cmd
-}
-
-// withoutJournals drops the paths that hold the journal of a fix, with an error if there is one.
-func withoutJournals(paths []string) (others []string, err error) {
-	for _, path := range paths {
-		if refusal := upgrade.RefuseJournal("--report", path); refusal != nil {
-			err = refusal
-		} else {
-			others = append(others, path)
-		}
-	}
-	return others, err
 }
 
 // policy fixes the time, so that a waiver that let a long copy start still holds at its end.

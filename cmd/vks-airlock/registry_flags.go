@@ -13,6 +13,7 @@ import (
 
 	"github.com/vks-airlock/vks-airlock/bundle"
 	"github.com/vks-airlock/vks-airlock/internal/problem"
+	"github.com/vks-airlock/vks-airlock/internal/registry"
 	"github.com/vks-airlock/vks-airlock/internal/source"
 	"github.com/vks-airlock/vks-airlock/internal/userfile"
 )
@@ -113,16 +114,7 @@ func (a *app) readSecret(ctx context.Context) ([]byte, error) {
 
 // carried returns the flags that a suggested command needs to reach the same registry. They hold no secret.
 func (f *registryFlags) carried() []string {
-	var words []string
-	for _, path := range f.access.CACertFiles {
-		words = append(words, "--registry-ca-cert-path", path)
-	}
-	if f.access.AllowHTTP {
-		words = append(words, "--registry-insecure")
-	}
-	if !f.verifyCerts {
-		words = append(words, "--registry-verify-certs=false")
-	}
+	words := registry.Config{CACertFiles: f.access.CACertFiles, AllowHTTP: f.access.AllowHTTP, SkipTLSVerify: !f.verifyCerts}.TLSFlags()
 	if f.access.Username != "" {
 		words = append(words, "--registry-username", f.access.Username)
 	}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"io"
 	"path/filepath"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"github.com/vks-airlock/vks-airlock/internal/source"
 	"github.com/vks-airlock/vks-airlock/internal/userfile"
 	"github.com/vks-airlock/vks-airlock/report"
+	"github.com/vks-airlock/vks-airlock/upgrade"
 )
 
 func reportWriter(path string) func(*report.Report, io.Writer) error {
@@ -41,14 +43,12 @@ func (a *app) checkReportPath(path string) error {
 			continue
 		}
 		// A list of files has commas between them.
-		if source.Covers(arg, path) || slices.ContainsFunc(strings.Split(arg, ","), func(file string) bool { return sameFile(file, path) }) {
+		if source.Covers(arg, path) || slices.ContainsFunc(strings.Split(arg, ","), func(file string) bool { return userfile.Same(file, path) }) {
 			return problem.Input("--report %s would overwrite a file that this command also uses: choose another name", path)
 		}
 	}
-	return userfile.CheckOutput("--report", path)
+	return cmp.Or(upgrade.RefuseJournal("--report", path), userfile.CheckOutput("--report", path))
 }
-
-func sameFile(a, b string) bool { return userfile.Same(a, b) }
 
 // usableReportPaths is for a run that ended in bad usage, which may lie in one of these paths.
 func (a *app) usableReportPaths() []string {

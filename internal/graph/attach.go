@@ -85,8 +85,7 @@ func (w *walker) spreadPlaces(subjects []*node) {
 		}
 	}
 	for _, n := range subjects {
-		// The first place's SBOM is the one that is kept, and a supplement is as a rule newer than its archive.
-		places := append(slices.Clone(w.supplements), n.home)
+		places := append([]place{n.home}, w.supplements...)
 		if n.atOrigin {
 			places = append(places, w.originsOf(n)...)
 		}
@@ -140,8 +139,13 @@ func (w *walker) mergeAttachments() {
 			first := n.Attachments[j].Artifact
 			n.Attachments = slices.Delete(n.Attachments, i, i+1)
 			switch {
+			// A supplement is as a rule newer than its archive.
+			case !oci.IsMergeable(second.Tag) && len(w.supplements) > 0:
+				n.Attachments[j], n.Shadowed = second, append(n.Shadowed, first)
 			case !oci.IsMergeable(second.Tag):
 				n.Shadowed = append(n.Shadowed, second.Artifact)
+			case len(second.Artifact.Manifest.Lacks(first.Manifest)) == 0 && len(w.supplements) > 0:
+				n.Attachments[j] = second
 			case len(first.Manifest.Lacks(second.Artifact.Manifest)) > 0:
 				merged := Merge(first, second.Artifact)
 				n.Attachments[j].Artifact = merged

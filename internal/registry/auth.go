@@ -106,7 +106,7 @@ func (c *Client) authorize(ctx context.Context, s *session, greeted Greeting) (s
 		s.header = "Bearer " + auth.RegistryToken
 	case s.challenge.kind == "bearer":
 		var token string
-		if token, lifetime, err = c.fetchToken(ctx, s, auth, greeted.origin); err != nil {
+		if token, lifetime, err = c.logIn(ctx, s, auth, greeted.origin); err != nil {
 			if !retry.IsTransient(err) && ctx.Err() == nil {
 				// Asking again with a wrong password would lock the account.
 				s.refusal = err
@@ -168,6 +168,19 @@ func scopeCovers(held, wanted string) bool {
 	return same && !slices.ContainsFunc(strings.Split(wanted[len(resource):], ","), func(action string) bool {
 		return !slices.Contains(strings.Split(actions, ","), action)
 	})
+}
+
+// logIn tries a wrong password once, and not once for each repository.
+func (c *Client) logIn(ctx context.Context, s *session, auth authn.AuthConfig, origin *url.URL) (token string, lifetime time.Duration, err error) {
+	if auth.Password == "" {
+		return c.fetchToken(ctx, s, auth, origin)
+	}
+	first, _ := c.firstLogins.LoadOrStore([3]string{s.challenge.realm, auth.Username, auth.Password}, &retry.FirstTry{})
+	err = first.(*retry.FirstTry).Do(http.StatusUnauthorized, func() (err error) {
+		token, lifetime, err = c.fetchToken(ctx, s, auth, origin)
+		return err
+	})
+	return token, lifetime, err
 }
 
 func (c *Client) fetchToken(ctx context.Context, s *session, auth authn.AuthConfig, origin *url.URL) (string, time.Duration, error) {

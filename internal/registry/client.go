@@ -35,6 +35,20 @@ type Config struct {
 	Debug          io.Writer
 }
 
+// TLSFlags returns the flags that give this configuration's TLS settings.
+func (c Config) TLSFlags() (words []string) {
+	for _, path := range c.CACertFiles {
+		words = append(words, "--registry-ca-cert-path", path)
+	}
+	if c.AllowHTTP {
+		words = append(words, "--registry-insecure")
+	}
+	if c.SkipTLSVerify {
+		words = append(words, "--registry-verify-certs=false")
+	}
+	return words
+}
+
 // Client reaches any number of registries. It is safe for concurrent use.
 type Client struct {
 	config           Config
@@ -45,6 +59,8 @@ type Client struct {
 	mu       sync.Mutex
 	hosts    map[string]*host
 	sessions map[sessionKey]*session
+	// firstLogins holds a retry.FirstTry for each login at each token service.
+	firstLogins sync.Map
 }
 
 // New checks the configuration, and dials nothing.
@@ -121,6 +137,9 @@ func (r *Repository) Afresh() *Repository {
 
 // Name returns HOST/PATH.
 func (r *Repository) Name() string { return r.name.Name() }
+
+// TLSFlags returns what a suggested command needs to connect as this client does.
+func (r *Repository) TLSFlags() []string { return r.client.config.TLSFlags() }
 
 // Concurrency is how many requests may be under way to its registry.
 func (r *Repository) Concurrency() int { return r.client.Concurrency() }

@@ -1,6 +1,7 @@
 package retry
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -87,8 +88,8 @@ type guardedTransport struct {
 	allowHTTP bool
 	debug     io.Writer
 	debugMu   sync.Mutex
-	// proxyLogin holds a proxy's 407. Nothing is sent through a proxy after one, since each try counts towards a lockout.
-	proxyLogin sync.Map
+	// proxyLogins holds a FirstTry for each proxy.
+	proxyLogins sync.Map
 }
 
 func proxyRefusal(request string, resp *http.Response) error {
@@ -96,29 +97,29 @@ func proxyRefusal(request string, resp *http.Response) error {
 }
 
 func (t *guardedTransport) RoundTrip(req *http.Request) (resp *http.Response, err error) {
-	firstHop := req.URL.Host
-	if proxy, _ := t.next.Proxy(req); proxy != nil {
-		firstHop = proxy.Host
+	isSent := false
+	send := func() error {
+		isSent = true
+		if resp, err = t.logged(req); err == nil && resp.StatusCode == http.StatusProxyAuthRequired {
+			resp.Body.Close()
+			return proxyRefusal(req.Method, resp)
+		}
+		return err
 	}
 	if req.URL.Scheme != "https" && !t.allowHTTP {
 		err = fmt.Errorf("%w for %s", errPlainHTTP, req.URL.Host)
-	} else if refusal, ok := t.proxyLogin.Load(firstHop); ok {
-		err = refusal.(error)
+	} else {
+		proxy, _ := t.next.Proxy(req) // A bad one is reported by the request.
+		login, _ := t.proxyLogins.LoadOrStore(cmp.Or(proxy, req.URL).Host, &FirstTry{})
+		err = login.(*FirstTry).Do(http.StatusProxyAuthRequired, send)
+	}
+	if !isSent && req.Body != nil {
+		req.Body.Close()
 	}
 	if err != nil {
-		if req.Body != nil {
-			req.Body.Close()
-		}
 		return nil, err
 	}
-	if resp, err = t.logged(req); err == nil && resp.StatusCode == http.StatusProxyAuthRequired {
-		resp.Body.Close()
-		resp, err = nil, proxyRefusal(req.Method, resp)
-	}
-	if Answer(err).Status == http.StatusProxyAuthRequired {
-		t.proxyLogin.Store(firstHop, err)
-	}
-	return resp, err
+	return resp, nil
 }
 
 func (t *guardedTransport) logged(req *http.Request) (*http.Response, error) {

@@ -104,5 +104,17 @@ func OpenAll(ctx context.Context, client *bundle.Client, items []*Item, options 
 	items = foldSignatures(ctx, items)
 	for supplyOneDelta(ctx, items) {
 	}
+	holdToTheStrictest(items)
 	return items, ctx.Err()
+}
+
+// holdToTheStrictest finds the bundles that were named in several forms, such as by a YAML and as an archive.
+func holdToTheStrictest(items []*Item) {
+	for _, it := range items {
+		for _, other := range items {
+			if it.Err == nil && other.Err == nil && haveOneRoot(it.Graph(), other.Graph()) {
+				it.MustBeBundle, it.SignatureOptional = it.MustBeBundle || other.MustBeBundle, it.SignatureOptional && other.SignatureOptional
+			}
+		}
+	}
 }
