@@ -19,11 +19,23 @@ test-harbor:
 	scripts/test-programs.sh
 	$(GO) test -count=1 -timeout 40m -run '^TestHarbor' $(TESTFLAGS) ./cmd/vks-airlock -real-harbor
 
+# Cluster API compiles in less time without optimisation. The linter gets the same flags, so that it compiles only once.
+CLUSTER_API_ENV = GOGC=400 GOFLAGS="$$($(GO) env GOFLAGS) '-gcflags=all=-N -l -dwarf=false' -gcflags=std="
+
+# Holds the gates to Cluster API's real controllers. Each cluster mostly waits, so more run at once than there are cores.
+.PHONY: test-controllers
+test-controllers:
+	scripts/test-programs.sh etcd kube-apiserver
+	$(CLUSTER_API_ENV) $(GO) -C tools/clusterapi build -ldflags=-w -o "$(CURDIR)/.tools/clusterapi" .
+	GOGC=400 $(GO) test -tags controllers -count=1 -parallel 8 -timeout 40m $(TESTFLAGS) ./internal/dev/controllers
+
+lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/.tools/lint-cache
 lint:
 	scripts/test-programs.sh golangci-lint
 	@unformatted=$$(git ls-files -co --exclude-standard '*.go' | xargs gofmt -l); [ -z "$$unformatted" ] || { echo "gofmt would change: $$unformatted"; exit 1; }
-	$(GO) vet ./...
-	GOLANGCI_LINT_CACHE="$(CURDIR)/.tools/lint-cache" .tools/bin/golangci-lint run
+	$(GO) vet -tags controllers ./...
+	.tools/bin/golangci-lint run --build-tags controllers
+	cd tools/clusterapi && $(CLUSTER_API_ENV) ../../.tools/bin/golangci-lint run
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 COMMIT ?= $(shell git rev-parse HEAD 2>/dev/null)

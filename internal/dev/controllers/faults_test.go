@@ -1,0 +1,86 @@
+//go:build controllers
+
+package controllers
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/vks-airlock/vks-airlock/internal/testbed/kubetest"
+)
+
+func patch(kind, patch string) func(*cluster) { return func(c *cluster) { c.patch(kind, patch) } }
+
+func annotate(kind, key, value string) func(*cluster) {
+	return patch(kind, fmt.Sprintf("metadata: {annotations: {%s: %s}}", key, value))
+}
+
+func patchClass(operation string) func(*cluster) {
+	return func(c *cluster) {
+		_, err := c.site.Resource(c.t, classKind, c.Namespace).Patch(c.t.Context(), className, types.JSONPatchType, []byte("["+operation+"]"), metav1.PatchOptions{})
+		must(c.t, err)
+	}
+}
+
+// configurePool gives the topology's only pool these settings and no others.
+func configurePool(settings string) func(*cluster) {
+	return patch(clusterKind, "spec: {topology: {workers: {machineDeployments: [{class: node-pool, name: a, replicas: 1, "+settings+"}]}}}")
+}
+
+func scheduler(status string) func(*cluster) {
+	return func(c *cluster) {
+		controlPlane, _ := c.machines()
+		must(c.t, c.providers.report(c.t.Context(), metav1.NamespaceSystem, "kube-scheduler-"+controlPlane[0].Name, status))
+		// No controller watches the pod. A change to its Machine spares the wait for their next resync.
+		c.site.Patch(c.t, machineKind, controlPlane[0].key(), fmt.Sprintf("metadata: {annotations: {touched: %q}}", controlPlane[0].ResourceVersion))
+	}
+}
+
+// budgetYAML has the status that the disruption controller gives a budget that needs its only pod.
+const budgetYAML = `
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: {namespace: shop, name: database}
+spec: {minAvailable: 1, selector: {matchLabels: {app: database}}}
+status: {observedGeneration: -1, expectedPods: 1, currentHealthy: 1, desiredHealthy: 1, disruptionsAllowed: 0}
+`
+
+func guardPod(c *cluster) {
+	c.inside.ApplyAs(c.t, "kubectl", kubetest.Deployment("shop", "database", 1)+budgetYAML)
+	_, workers := c.machines()
+	pod := metav1.ObjectMeta{Namespace: "shop", Name: "database", Labels: map[string]string{"app": "database"}}
+	must(c.t, c.providers.run(c.t.Context(), workers[0].Name, pod))
+}
+
+func releasePod(c *cluster) { c.inside.Remove(c.t, budgetYAML) }
+
+// addGuard installs an admission guard in the cluster, and waits until it refuses an update of kubeadm-config.
+func addGuard(documents, refusal string) func(*cluster) {
+	return func(c *cluster) {
+		c.inside.ApplyAs(c.t, "kubectl", documents)
+		c.await("the guard to take effect", func() error {
+			if err := c.tryConfigMapUpdate(); err == nil || !strings.Contains(err.Error(), refusal) {
+				return errors.Join(errors.New("it has refused nothing"), err)
+			}
+			return nil
+		})
+	}
+}
+
+func removeGuard(documents string) func(*cluster) {
+	return func(c *cluster) {
+		c.inside.Remove(c.t, documents)
+		c.await("the guard to be lifted", c.tryConfigMapUpdate)
+	}
+}
+
+func (c *cluster) tryConfigMapUpdate() error {
+	_, err := c.inside.Resource(c.t, "ConfigMap", metav1.NamespaceSystem).
+		Patch(c.t.Context(), "kubeadm-config", types.MergePatchType, []byte("{}"), metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}})
+	return err
+}

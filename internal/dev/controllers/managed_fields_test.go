@@ -1,0 +1,64 @@
+//go:build controllers
+
+package controllers
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/vks-airlock/vks-airlock/report"
+)
+
+// lostManagedFields sets off the API server's real bug, and mends it with upgrade fix: at rest, and under a stuck upgrade.
+var lostManagedFields = scenario{"lost managedFields", func(c *cluster) {
+	const check, duplicate = "managed-fields", "kubeletExtraArgs name must be unique"
+	machines := c.roster()
+	c.loseManagedFields()
+	c.preflight().exits(exitNoGo).finds(check, report.Fail, "before-first-apply")
+	c.preflight("--rehearse").exits(exitNoGo).finds(rehearsal, report.Fail, duplicate)
+
+	c.fix(check, "--apply", "--yes").exits(exitGo)
+	c.awaitRest(c.running())
+	c.preflight("--strict", "--rehearse").exits(exitGo)
+	c.stillHas(machines)
+
+	c.loseManagedFields()
+	must(c.t, c.request(c.target()))
+	stuck := condition(clusterKind, "TopologyReconciled=False", duplicate)
+	c.stalls(stuck).exits(exitNoGo).finds(check, report.Fail, "")
+
+	if plan := c.fix(check); !strings.Contains(plan.transcript, "resumes at once") {
+		c.t.Errorf("the plan does not warn that the upgrade resumes at once: %s", plan.transcript)
+	}
+	c.stalls(stuck)
+	c.stillHas(machines)
+
+	// Nothing but the fix touches the cluster from here on.
+	c.fix(check, "--apply", "--yes").exits(exitGo)
+	c.finishes()
+}}
+
+// loseManagedFields brings the bug's three conditions together: entries in two API versions, no conversion, and a write.
+func (c *cluster) loseManagedFields() {
+	plane := c.list(controlPlaneKind)[0]
+	label := func(version, value string) {
+		resource := schema.GroupVersionResource{Group: "controlplane.cluster.x-k8s.io", Version: version, Resource: "kubeadmcontrolplanes"}
+		_, err := c.site.Dynamic.Resource(resource).Namespace(c.Namespace).Patch(c.t.Context(), plane.Name, types.MergePatchType,
+			[]byte(`{"metadata": {"labels": {"`+version+`": "`+value+`"}}}`), metav1.PatchOptions{FieldManager: "client-" + version})
+		must(c.t, err)
+	}
+	label("v1beta1", plane.ResourceVersion)
+	c.site.conversion.outage(c.Namespace, func() { label("v1beta2", plane.ResourceVersion) })
+	c.await("the topology controller's next apply", func() error {
+		if !slices.ContainsFunc(c.list(controlPlaneKind)[0].ManagedFields, func(e metav1.ManagedFieldsEntry) bool { return e.Manager == "before-first-apply" }) {
+			return errors.New("the control plane has no before-first-apply entry")
+		}
+		return nil
+	})
+	c.awaitRest(c.running())
+}

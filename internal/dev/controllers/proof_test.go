@@ -1,0 +1,119 @@
+//go:build controllers
+
+package controllers
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/vks-airlock/vks-airlock/report"
+)
+
+// A blocker is a state of a cluster at rest under which an upgrade does not finish.
+type blocker struct {
+	cause, mend func(*cluster)
+	// noticed is what the controllers say of it before any upgrade, if they say anything.
+	noticed sign
+
+	// check is the one that must find it, in a finding with the text names.
+	check, names string
+	// mayBeMeant says that the finding is a warning, so that the no-go takes --strict.
+	mayBeMeant bool
+
+	// ofPool says that the control plane is upgraded before the rollout stops.
+	ofPool bool
+	// stalled is the controllers' own reason for stopping.
+	stalled sign
+}
+
+// prove causes the blocker twice. A mended rollout resumes at once, so preflight's go can only be had before the upgrade.
+func (b blocker) prove(c *cluster) {
+	status, flags := report.Fail, []string{}
+	if b.mayBeMeant {
+		status, flags = report.Warn, append(flags, "--strict")
+	}
+	if b.check == rehearsal {
+		flags = append(flags, "--rehearse")
+	}
+	b.arise(c)
+	c.preflight(flags...).exits(exitNoGo).finds(b.check, status, b.names)
+	c.preflightInV1beta1(flags...).exits(exitNoGo).finds(b.check, status, b.names)
+
+	b.mend(c)
+	c.awaitRest(c.running())
+	c.preflight("--strict", "--rehearse").exits(exitGo)
+
+	b.arise(c)
+	machines := c.roster()
+	must(c.t, c.request(c.target()))
+	if b.ofPool {
+		c.awaitControlPlane(c.target())
+	}
+	// Postflight only reads, so it cannot name what only a rehearsal shows.
+	if postflight := c.stalls(b.stalled); b.check != rehearsal {
+		postflight.names(b.names)
+	}
+	c.takesNoFurtherVersion()
+	if !b.ofPool {
+		c.stillHas(machines)
+	}
+
+	b.mend(c)
+	c.finishes()
+}
+
+func (b blocker) arise(c *cluster) {
+	b.cause(c)
+	if b.noticed != nil {
+		c.awaitSign("the controllers to notice", b.noticed)
+	}
+}
+
+// stalls proves that the controllers have seen the new version and will not go on: they say why, and no Machine comes or goes
+// while postflight waits for them. It returns the verdict of a last look.
+func (c *cluster) stalls(reason sign) verdict {
+	c.t.Helper()
+	c.awaitSign("the controllers to say why they stop", reason)
+	machines := c.roster()
+	// On a busy machine so short a wait can end before its first look.
+	c.postflight("--wait", "3s").exits(exitNoGo, exitPending, exitUnknown)
+	last := c.postflight().exits(exitNoGo, exitPending)
+	c.stillHas(machines)
+	if c.notRolledOut(c.target()) == nil {
+		c.t.Fatal("the rollout has finished")
+	}
+	return last
+}
+
+// What preflight and Cluster API's webhook say of a cluster in mid-upgrade.
+const (
+	unfinished     = "has not finished"
+	versionRefused = "version cannot be changed"
+)
+
+func (c *cluster) takesNoFurtherVersion() {
+	c.t.Helper()
+	further := releases[c.release+2]
+	c.gate(c.site.Kubeconfig, "preflight", further).exits(exitNoGo).finds(readiness, report.Fail, unfinished)
+	if err := c.request(further); err == nil || !strings.Contains(err.Error(), versionRefused) {
+		c.t.Fatalf("the webhook answered %v, want %q", err, versionRefused)
+	}
+}
+
+// finishes has postflight wait for the rollout. By the time it says go, the old Machines must be gone.
+func (c *cluster) finishes(flags ...string) {
+	c.t.Helper()
+	c.postflight(append(flags, "--wait", patience.String())...).exits(exitGo)
+	if err := c.notRolledOut(c.target()); err != nil {
+		c.t.Fatalf("postflight has ended, but %v", err)
+	}
+	c.release++
+	c.awaitRest(c.running())
+}
+
+func (c *cluster) stillHas(roster []string) {
+	c.t.Helper()
+	if now := c.roster(); !slices.Equal(now, roster) {
+		c.t.Fatalf("the Machines were %q, and are %q", roster, now)
+	}
+}

@@ -1,0 +1,58 @@
+//go:build controllers
+
+package controllers
+
+import (
+	"fmt"
+	"math"
+	"path/filepath"
+	"slices"
+
+	"github.com/vks-airlock/vks-airlock/report"
+)
+
+// wholeUpgrade stops the rollout before each new Machine boots. Postflight must neither pass nor fail until the last one has.
+var wholeUpgrade = scenario{"whole upgrade", func(c *cluster) {
+	baseline := filepath.Join(c.t.TempDir(), "before.json")
+	machines := c.roster()
+	c.preflight("--strict", "--save", baseline).exits(exitGo).finds(readiness, report.Pass, "")
+	c.preflight("--strict", "--rehearse").exits(exitGo).finds(rehearsal, report.Pass, "")
+	c.preflightInV1beta1("--strict").exits(exitGo).finds(readiness, report.Pass, "")
+	// This server, unlike an older one, warns of each write that v1beta1 is deprecated.
+	c.preflightInV1beta1("--rehearse").exits(exitGo)
+	c.awaitRest(c.running())
+	c.stillHas(machines)
+
+	c.providers.boots.Store(0)
+	must(c.t, c.request(c.target()))
+	for step := 1; step <= len(machines); step++ {
+		c.await(fmt.Sprintf("new Machine %d", step), func() error {
+			fresh := slices.DeleteFunc(c.list(machineKind), func(m object) bool { return m.Spec.Version != c.target() })
+			return notRunning(fresh, step, c.target())
+		})
+		c.postflight("--baseline", baseline).exits(exitPending)
+		c.gate(c.site.v1beta1, "postflight", c.target()).exits(exitPending)
+		c.providers.boots.Add(1)
+	}
+	c.finishes("--baseline", baseline)
+	c.providers.boots.Store(math.MaxInt32)
+	c.gate(c.site.Kubeconfig, "postflight", c.running(), "--strict", "--baseline", baseline).exits(exitGo)
+	c.gate(c.site.v1beta1, "postflight", c.running(), "--strict").exits(exitGo)
+}}
+
+// unfinishedUpgrade asks for a second upgrade while the first is held up.
+var unfinishedUpgrade = scenario{"unfinished upgrade", func(c *cluster) {
+	second := releases[c.release+2]
+	annotate(clusterKind, upgradeHook, "backup")(c)
+	must(c.t, c.request(c.target()))
+	c.stalls(heldByHook)
+	c.takesNoFurtherVersion()
+	c.gate(c.site.v1beta1, "preflight", second).exits(exitNoGo).finds(readiness, report.Fail, unfinished)
+	c.gate(c.site.Kubeconfig, "preflight", second, "--rehearse").exits(exitNoGo).finds(rehearsal, report.Fail, versionRefused)
+
+	annotate(clusterKind, upgradeHook, "null")(c)
+	c.finishes()
+	c.preflight("--strict", "--rehearse").exits(exitGo)
+	must(c.t, c.request(second))
+	c.finishes()
+}}
