@@ -8,7 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/client-go/util/workqueue"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/api/core/v1beta2/index"
 	"sigs.k8s.io/cluster-api/controllers"
@@ -42,7 +41,7 @@ func addControllers(ctx context.Context, manager ctrl.Manager) (clustercache.Clu
 				&appsv1.DaemonSet{}, &appsv1.Deployment{}, &storagev1.VolumeAttachment{},
 			},
 		}},
-	}, impatient())
+	}, pacing())
 	if err != nil {
 		return nil, err
 	}
@@ -64,17 +63,9 @@ func addControllers(ctx context.Context, manager ctrl.Manager) (clustercache.Clu
 			EtcdDialTimeout: time.Second, EtcdCallTimeout: time.Second,
 		},
 	} {
-		if err := r.SetupWithManager(ctx, manager, impatient()); err != nil {
+		if err := r.SetupWithManager(ctx, manager, pacing()); err != nil {
 			return nil, err
 		}
 	}
 	return workloads, nil
-}
-
-// impatient caps the pause after an error, which would grow to a quarter of an hour, so that a mended fault is soon noticed.
-func impatient() controller.Options {
-	return controller.Options{
-		MaxConcurrentReconciles: 10,
-		RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](50*time.Millisecond, 2*time.Second),
-	}
 }
