@@ -19,15 +19,16 @@ test-harbor:
 	scripts/test-programs.sh
 	$(GO) test -count=1 -timeout 40m -run '^TestHarbor' $(TESTFLAGS) ./cmd/vks-airlock -real-harbor
 
+LESS_GC = GOGC=400 GOMEMLIMIT=3GiB
 # Cluster API compiles in less time without optimisation. The linter gets the same flags, so that it compiles only once.
-CLUSTER_API_ENV = GOGC=400 GOFLAGS="$$($(GO) env GOFLAGS) '-gcflags=all=-N -l -dwarf=false' -gcflags=std="
+CLUSTER_API_ENV = $(LESS_GC) GOFLAGS="$$($(GO) env GOFLAGS) '-gcflags=all=-N -l -dwarf=false' -gcflags=std="
 
 # Holds the gates to Cluster API's real controllers. Each cluster mostly waits, so more run at once than there are cores.
 .PHONY: test-controllers
 test-controllers:
 	scripts/test-programs.sh etcd kube-apiserver
 	$(CLUSTER_API_ENV) $(GO) -C tools/clusterapi build -ldflags=-w -o "$(CURDIR)/.tools/clusterapi" .
-	GOGC=400 $(GO) test -tags controllers -count=1 -parallel 8 -timeout 40m $(TESTFLAGS) ./internal/dev/controllers
+	$(LESS_GC) $(GO) test -tags controllers -count=1 -parallel 8 -timeout 40m $(TESTFLAGS) ./internal/dev/controllers
 
 lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/.tools/lint-cache
 lint:

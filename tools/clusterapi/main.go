@@ -19,9 +19,7 @@ import (
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/tools/clientcmd"
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
-	controlplanev1beta1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta1"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
-	clusterv1beta1 "sigs.k8s.io/cluster-api/api/core/v1beta1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	runtimev1 "sigs.k8s.io/cluster-api/api/runtime/v1beta2"
 	"sigs.k8s.io/cluster-api/feature"
@@ -61,7 +59,7 @@ func run(kubeconfig string, serving webhook.Options) error {
 
 	scheme := runtime.NewScheme()
 	kinds := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, apiextensionsv1.AddToScheme, bootstrapv1.AddToScheme, runtimev1.AddToScheme,
-		clusterv1.AddToScheme, clusterv1beta1.AddToScheme, controlplanev1.AddToScheme, controlplanev1beta1.AddToScheme)
+		clusterv1.AddToScheme, controlplanev1.AddToScheme)
 	if err := errors.Join(kinds.AddToScheme(scheme), feature.MutableGates.Set("ClusterTopology=true,RuntimeSDK=true")); err != nil {
 		return err
 	}
