@@ -95,11 +95,11 @@ var drainRefused = scenario{"drain refused", blocker{
 var poolPaused = scenario{"pool paused", blocker{
 	cause:   patch(poolKind, "spec: {paused: true}"),
 	mend:    patch(poolKind, "spec: {paused: null}"),
-	noticed: observed(poolKind),
+	noticed: poolObserved,
 	check:   readiness,
 	names:   "paused",
 	ofPool:  true,
-	stalled: all(hasVersion(poolKind), observed(poolKind), condition(poolKind, "RollingOut=True")),
+	stalled: all(hasVersion(poolKind), poolObserved, condition(poolKind, "RollingOut=True")),
 }.prove}
 
 var poolDeferred = scenario{"pool deferred", blocker{
@@ -115,10 +115,10 @@ var poolDeferred = scenario{"pool deferred", blocker{
 var poolReplacedOnDelete = scenario{"pool replaced on delete", blocker{
 	cause:      configurePool("rollout: {strategy: {type: OnDelete}}"),
 	mend:       configurePool("rollout: {strategy: {type: RollingUpdate}}"),
-	noticed:    all(condition(clusterKind, "TopologyReconciled=True"), observed(poolKind)),
+	noticed:    all(condition(clusterKind, "TopologyReconciled=True"), poolObserved),
 	check:      readiness,
 	names:      "OnDelete",
 	mayBeMeant: true,
 	ofPool:     true,
-	stalled:    all(hasVersion(poolKind), observed(poolKind), condition(poolKind, "RollingOut=True")),
+	stalled:    all(hasVersion(poolKind), poolObserved, condition(poolKind, "RollingOut=True")),
 }.prove}

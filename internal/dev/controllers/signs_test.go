@@ -49,10 +49,8 @@ func hasVersion(kind string) sign {
 	}
 }
 
-// observed is the sign that a controller has done all that it will do about an object's spec.
-func observed(kind string) sign {
-	return func(c *cluster) error { return c.list(kind)[0].unobserved() }
-}
+// poolObserved is the sign that the pool's controller has acted on its latest spec.
+func poolObserved(c *cluster) error { return c.list(poolKind)[0].unobserved() }
 
 // all asks for the signs in their order, so that a later one speaks of a state in which the earlier ones hold.
 func all(signs ...sign) sign {
