@@ -56,6 +56,7 @@ dist:
 
 docs:
 	UPDATE_DOCS=1 $(GO) test -count=1 -run TestCommandReference ./cmd/vks-airlock
+	UPDATE_DOCS=1 $(GO) test -count=1 -run TestGeneratedFiles ./upgrade
 
 .PHONY: bench bench-transfer bench-gates
 

@@ -33,6 +33,10 @@ releases:
   sources:
   - {for: [versions, upgradeFrom, supervisor, bundle, addons], name: "the service YAMLs of 3.6.0 and 3.6.1; vmware/vsphere-supervisor, airgapped/", basis: vendor, date: *recorded}
   - {for: [lowestKubernetes, highestKubernetes], name: *field, basis: field, date: *recorded}
+- versions: [3.6.3]
+  addons: projects.packages.broadcom.com/vsphere/supervisor/vks-standard-packages/3.6.0-20260416/vks-standard-packages:3.6.0-20260416
+  sources:
+  - {for: [addons], name: "the release notes of 3.6, read in a third party's summary", basis: field, date: *recorded}
 - versions: [3.7.0, 3.7.1]
   lowestKubernetes: "1.33"
   highestKubernetes: "1.36"

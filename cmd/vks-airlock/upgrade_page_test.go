@@ -131,15 +131,15 @@ func (w *walkthrough) publishVKS(version string) string {
 }
 
 func (w *walkthrough) publishAddons() {
-	repository := w.vendor.Host + "/vsphere/supervisor/vks-standard-packages/3.6.0-20260211/vks-standard-packages"
-	w.vendor.Bundle(repository+":3.6.0-20260211", "add-ons", w.vendor.Image(repository, sample.Layer("cert-manager", "1.18")))
+	repository := w.vendor.Host + "/vsphere/supervisor/vks-standard-packages/3.6.0-20260416/vks-standard-packages"
+	w.vendor.Bundle(repository+":3.6.0-20260416", "add-ons", w.vendor.Image(repository, sample.Layer("cert-manager", "1.18")))
 	w.write("addons.yaml", fmt.Sprintf(`apiVersion: addons.kubernetes.vmware.com/v1alpha1
 kind: AddonRepository
 metadata: {namespace: vmware-system-vks-public, name: addons}
 spec:
   fetch:
     imgpkgBundle:
-      imageURL: %s:3.6.0-20260211
+      imageURL: %s:3.6.0-20260416
 ---
 apiVersion: addons.kubernetes.vmware.com/v1alpha1
 kind: AddonRepositoryInstall
