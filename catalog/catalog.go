@@ -4,12 +4,13 @@ package catalog
 
 import (
 	"embed"
+	"io/fs"
 	"slices"
 
 	"github.com/vks-airlock/vks-airlock/internal/userfile"
 )
 
-//go:embed data/*.yaml
+//go:embed data
 var builtIn embed.FS
 
 // Catalog is the built-in knowledge, with what the user's files add. It is safe for concurrent use.
@@ -45,7 +46,8 @@ type Check struct {
 // same version or ID. With no files it cannot fail.
 func Load(files ...string) (*Catalog, error) {
 	c := &Catalog{clusterClasses: map[Minor]string{}}
-	for _, name := range []string{"data/checks.yaml", "data/releases.yaml", "data/issues.yaml"} {
+	issues, _ := fs.Glob(builtIn, "data/issues/*.yaml") // Only a malformed pattern fails.
+	for _, name := range append([]string{"data/checks.yaml", "data/releases.yaml"}, issues...) {
 		data, err := builtIn.ReadFile(name)
 		if err == nil {
 			err = c.add(name, data, "checks")

@@ -86,3 +86,18 @@ checks:
 - id: rehearsal
   command: vks-airlock upgrade preflight --check rehearsal --rehearse
   summary: The Supervisor and each cluster accept the upgrade's own writes, sent as dry runs.
+- id: capacity
+  command: vks-airlock upgrade preflight --check capacity
+  summary: There is room for the extra node of a rollout, in the pod range, the VM classes, the storage policies, their quota and the zones.
+- id: cluster-class
+  command: vks-airlock upgrade preflight --check cluster-class
+  summary: The cluster's ClusterClass, or the one that VKS will move it to, carries the target Kubernetes version.
+- id: supervisor-services
+  command: vks-airlock upgrade preflight --check supervisor-services
+  summary: No other Supervisor Service is failing.
+- id: registry-trust
+  command: vks-airlock upgrade preflight --check registry-trust
+  summary: New nodes can read each CA that the cluster tells them to trust.
+- id: known-issue
+  command: vks-airlock upgrade preflight --check known-issue
+  summary: No object matches a rule of the catalog.
