@@ -50,7 +50,7 @@ func Load(files ...string) (*Catalog, error) {
 	for _, name := range append([]string{"data/checks.yaml", "data/releases.yaml"}, issues...) {
 		data, err := builtIn.ReadFile(name)
 		if err == nil {
-			err = c.add(name, data, "checks")
+			err = c.add(name, data, true)
 		}
 		if err != nil {
 			return nil, err
@@ -59,7 +59,7 @@ func Load(files ...string) (*Catalog, error) {
 	for _, path := range files {
 		data, err := userfile.Read(path, userfile.TextLimit)
 		if err == nil {
-			err = c.add(path, data)
+			err = c.add(path, data, false)
 		}
 		if err != nil {
 			return nil, err

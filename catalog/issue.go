@@ -17,7 +17,11 @@ type Issue struct {
 	// Symptoms are pieces of error text that point to it. In them "..." stands for a stretch of any text.
 	Symptoms []string `json:"symptoms,omitempty"`
 	// Hints are like Symptoms, but other faults print them too.
-	Hints   []string `json:"hints,omitempty"`
+	Hints []string `json:"hints,omitempty"`
+	// Affects is a range of VKS versions. A route that leads to one of them shows the issue.
+	Affects string `json:"affects,omitempty"`
+	// Rules find the issue on a site.
+	Rules   []Rule   `json:"rules,omitempty"`
 	Sources []Source `json:"sources"`
 }
 

@@ -12,8 +12,12 @@ import (
 // maxEntries bounds each list of a catalog file.
 const maxEntries = 1000
 
-// add reads one catalog file. Only built-in files may have the extra sections.
-func (c *Catalog) add(name string, data []byte, extraSections ...string) error {
+// add reads one catalog file. A built-in one may define checks, and its rules are compiled only when they run.
+func (c *Catalog) add(name string, data []byte, isBuiltIn bool) error {
+	sections := []string{"schemaVersion", "releases", "clusterClasses", "depotPaths", "issues"}
+	if isBuiltIn {
+		sections = append(sections, "checks")
+	}
 	file, err := yamlfile.Parse(name, data)
 	if err != nil {
 		return err
@@ -23,7 +27,7 @@ func (c *Catalog) add(name string, data []byte, extraSections ...string) error {
 		return problem.Input("%s, line 1: the catalog file is empty", name)
 	}
 	for _, document := range documents {
-		document.Only(append([]string{"schemaVersion", "releases", "clusterClasses", "depotPaths", "issues"}, extraSections...)...)
+		document.Only(sections...)
 		if version := document.Get("schemaVersion"); version.Exists() && version.Text() != "1" {
 			version.Failf("schemaVersion %s needs a newer vks-airlock: this one reads 1", version.Text())
 		}
@@ -31,7 +35,7 @@ func (c *Catalog) add(name string, data []byte, extraSections ...string) error {
 		each(document.Get("releases"), c.addReleases)
 		each(document.Get("clusterClasses"), c.addClusterClass)
 		each(document.Get("depotPaths"), c.addDepotPath)
-		each(document.Get("issues"), c.addIssue)
+		each(document.Get("issues"), func(v yamlfile.Value) { c.addIssue(v, isBuiltIn) })
 		if len(c.releases) > maxEntries || len(c.issues) > maxEntries {
 			document.Failf("more releases or issues than the limit of %d", maxEntries)
 		}
@@ -115,12 +119,17 @@ func (c *Catalog) addDepotPath(v yamlfile.Value) {
 	c.depotPaths = slices.Insert(c.depotPaths, 0, depotPath{public: folder("public"), depot: folder("depot")})
 }
 
-func (c *Catalog) addIssue(v yamlfile.Value) {
-	v.Only("id", "title", "check", "cause", "fix", "fixedIn", "reference", "symptoms", "hints", "sources")
+func (c *Catalog) addIssue(v yamlfile.Value, isBuiltIn bool) {
+	v.Only("id", "title", "check", "cause", "fix", "fixedIn", "reference", "symptoms", "hints", "affects", "rules", "sources")
 	issue := Issue{
 		ID: v.Get("id").Required(), Title: v.Get("title").Required(), Check: v.Get("check").Required(),
 		Cause: v.Get("cause").Required(), Fix: v.Get("fix").Required(), Reference: v.Get("reference").Text(),
-		Symptoms: texts(v.Get("symptoms")), Hints: texts(v.Get("hints")), Sources: c.sources(v),
+		Symptoms: texts(v.Get("symptoms")), Hints: texts(v.Get("hints")), Affects: constraintAt(v.Get("affects")), Sources: c.sources(v),
+	}
+	each(v.Get("rules"), func(at yamlfile.Value) { issue.Rules = append(issue.Rules, ruleAt(at, !isBuiltIn)) })
+	// A file that only rewords an issue must not switch its check off.
+	if earlier, _ := c.Issue(issue.ID); !v.Get("rules").Exists() {
+		issue.Rules = earlier.Rules
 	}
 	if ids := c.CheckIDs(); !slices.Contains(ids, issue.Check) {
 		v.Get("check").Failf("%q is not a check: the checks are %s", issue.Check, strings.Join(ids, ", "))

@@ -21,6 +21,8 @@ type Route struct {
 type Hop struct {
 	From    string  `json:"from"`
 	Release Release `json:"release"`
+	// Issues are the known issues that affect Release.
+	Issues []Issue `json:"issues,omitempty"`
 }
 
 // stop is a release on a route, with the limit that only its own YAML can set.
@@ -56,6 +58,14 @@ func (c *Catalog) Path(from, to string, published ...Package) (Route, error) {
 	}
 	if route.Unknown == nil {
 		route.follow(stops)
+	}
+	for i := range route.Hops {
+		hop := &route.Hops[i]
+		for _, issue := range c.issues {
+			if affected, _ := Satisfies(hop.Release.Version, issue.Affects); affected && issue.Affects != "" {
+				hop.Issues = append(hop.Issues, issue)
+			}
+		}
 	}
 	return route, nil
 }

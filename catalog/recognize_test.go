@@ -36,7 +36,7 @@ var errorTexts = map[string]string{
 	`vendir: Error: Syncing directory '0': GET https://h.example/v2/a/manifests/1: MANIFEST_UNKNOWN`:             "manifest-unknown",
 	`Get "https://h.example/v2/": tls: x509: certificate signed by unknown authority`:                            "registry-ca",
 	`Post "https://check.svc/ucs/v2/compatibility": tls: x509: certificate signed by unknown authority`:          "registry-ca?",
-	`dial tcp: lookup projects.packages.broadcom.com: no such host`:                                              "public-registry nested-images-missing?",
+	`dial tcp: lookup projects.packages.broadcom.com: no such host`:                                              "public-registry nested-images-missing? addon-repository-reset? addon-repository-new-default?",
 	`"regenerating TKR_DATA" err= Could not resolve KR/OSImage, filters: {k8sVersionPrefix: v1.28.7+vmware.1}`:   "pre-existing-kapp-controller unresolved-os-image",
 	`failed calling webhook "validation.gatekeeper.sh": EOF; failed calling webhook "validate.kyverno.svc-fail"`: "gatekeeper-webhook fail-closed-webhook?",
 	`dial tcp: lookup depot.kube-system.svc on 10.0.0.10:53: no such host`:                                       "depot-unreachable",

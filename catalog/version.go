@@ -7,39 +7,18 @@ import (
 	"strings"
 
 	"github.com/blang/semver/v4"
+
+	"github.com/vks-airlock/vks-airlock/internal/versions"
 )
 
 // ParseVersion reads a VKS or Kubernetes version for comparing. It drops a leading "v", the build
 // metadata, and "-embedded", which semver would put below its own release.
-func ParseVersion(version string) (semver.Version, error) {
-	core, _, _ := strings.Cut(strings.TrimPrefix(strings.TrimSpace(version), "v"), "+")
-	parsed, err := semver.Parse(strings.TrimSuffix(core, "-embedded"))
-	if err != nil {
-		return semver.Version{}, fmt.Errorf("%q is not a version such as 3.6.3", version)
-	}
-	return parsed, nil
-}
+func ParseVersion(version string) (semver.Version, error) { return versions.Parse(version) }
 
 // Satisfies reports whether version, read as ParseVersion does, lies in a range such as ">=1.35.0 <1.36.0".
 // An empty constraint allows any version. An error means that the answer is not known.
 func Satisfies(version, constraint string) (bool, error) {
-	parsed, err := ParseVersion(version)
-	if err != nil {
-		return false, err
-	}
-	if strings.TrimSpace(constraint) == "" {
-		return true, nil
-	}
-	satisfied := false
-	// The library panics on an empty alternative, so each one is parsed by itself.
-	for alternative := range strings.SplitSeq(constraint, "||") {
-		allows, err := semver.ParseRange(strings.TrimSpace(alternative))
-		if err != nil || allows == nil {
-			return false, fmt.Errorf("%q is not a version range such as >=3.3.0", constraint)
-		}
-		satisfied = satisfied || allows(parsed)
-	}
-	return satisfied, nil
+	return versions.Satisfies(version, constraint)
 }
 
 // Minor is a Kubernetes minor version: 35 is Kubernetes 1.35. Zero means not known.

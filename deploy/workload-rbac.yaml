@@ -6,10 +6,10 @@ metadata:
 rules:
 # Generated from what the checks declare. Do not edit.
 - apiGroups: [""]
-  resources: [namespaces, services]
+  resources: [namespaces, nodes, services]
   verbs: [list]
 - apiGroups: ["admissionregistration.k8s.io"]
-  resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+  resources: [mutatingwebhookconfigurations, validatingadmissionpolicies, validatingadmissionpolicybindings, validatingwebhookconfigurations]
   verbs: [list]
 - apiGroups: ["apps"]
   resources: [daemonsets, deployments, statefulsets]
@@ -23,11 +23,10 @@ rules:
 - apiGroups: ["policy"]
   resources: [poddisruptionbudgets]
   verbs: [list]
-# End of the generated part.
-# The nodes tell whether a context leads to the right cluster.
-- apiGroups: [""]
-  resources: [nodes]
+- apiGroups: ["storage.k8s.io"]
+  resources: [storageclasses]
   verbs: [list]
+# End of the generated part.
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

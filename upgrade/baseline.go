@@ -39,10 +39,10 @@ func (g Gate) compare(r *report.Report, now *checks.Input) error {
 	if err != nil {
 		return err
 	}
-	before := g.siteFindings(preflight)
+	before := checks.Judge(preflight, g.runs)
 	bundlesBefore, _ := g.bundleFindings(preflight, "")
 	existed := map[findingKey]bool{}
-	for _, f := range slices.Concat(bundlesBefore, before, g.siteFindings(atRest)) {
+	for _, f := range slices.Concat(bundlesBefore, before, checks.Judge(atRest, g.runs)) {
 		existed[keyOf(f)] = true
 	}
 	for i := range r.Findings {
@@ -59,7 +59,7 @@ func (g Gate) compare(r *report.Report, now *checks.Input) error {
 	if err != nil {
 		return err
 	}
-	r.Resolved = resolved(append(checks.VerifiedAgain(now), before...), r.Findings, g.siteFindings(again))
+	r.Resolved = resolved(append(checks.VerifiedAgain(now), before...), r.Findings, checks.Judge(again, g.runs))
 	return nil
 }
 
@@ -86,6 +86,6 @@ func resolved(before, now, again []report.Finding) []report.Finding {
 	}
 	return slices.DeleteFunc(before, func(f report.Finding) bool {
 		where := scope{f.Check, f.Cluster}
-		return !isFault(f) || !judged[where] || blind[where] || open[[2]string{f.Check, f.Object}] || remains[keyOf(f)]
+		return !isFault(f) || !judged[where] || blind[where] || blind[scope{check: f.Check}] || open[[2]string{f.Check, f.Object}] || remains[keyOf(f)]
 	})
 }

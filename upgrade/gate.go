@@ -58,11 +58,11 @@ func (g Gate) runs(id string) bool {
 }
 
 // reads is what the gate's checks declare. A gate that runs them all reads for the other gate too, so that its snapshot serves both.
-func (g Gate) reads() snapshot.Reads {
+func (g Gate) reads(known *catalog.Catalog) snapshot.Reads {
+	reads := checks.Common.With(checks.RuleReads(known, func(issue catalog.Issue) bool { return g.runs(issue.Check) }))
 	if len(g.Checks) == 0 {
-		return snapshot.Everything()
+		return reads.With(snapshot.Everything())
 	}
-	reads := checks.Common
 	if slices.ContainsFunc(checks.BundleIDs, g.runs) {
 		reads = reads.With(checks.BundleReads)
 	}
@@ -79,6 +79,9 @@ func (g Gate) question() (checks.Question, error) {
 	q := checks.Question{
 		Phase: g.phase(), Kubernetes: checks.ParseVersion(g.Kubernetes), Catalog: g.Catalog,
 		Rehearse: g.Rehearse, Checks: g.Checks, Commands: g.Site.commands(),
+	}
+	if q.Catalog == nil {
+		q.Catalog, _ = catalog.Load() // The built-in catalog always loads.
 	}
 	if g.Rehearse && g.Postflight {
 		return q, problem.Input("only preflight rehearses: after an upgrade there is no write left to try")
@@ -142,7 +145,7 @@ func (g Gate) collect(ctx context.Context, w *watch) (*Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	data, err := collect.Collect(ctx, site, collect.Options{Selection: q.Selection, Reads: g.reads(), Commands: q.Commands})
+	data, err := collect.Collect(ctx, site, collect.Options{Selection: q.Selection, Reads: g.reads(q.Catalog), Commands: q.Commands})
 	if err != nil {
 		return nil, err
 	}
@@ -157,7 +160,9 @@ func (g Gate) collect(ctx context.Context, w *watch) (*Snapshot, error) {
 		}
 		data.Rehearsals = rehearse.Run(ctx, site, in)
 	}
-	return &Snapshot{data: data}, ctx.Err()
+	s := &Snapshot{data: data}
+	s.question.Store(&q)
+	return s, ctx.Err()
 }
 
 // Judge runs the checks on a snapshot. It dials nothing. A gate that names no target takes the one that the
@@ -188,10 +193,11 @@ func (g Gate) Judge(s *Snapshot) (*report.Report, error) {
 			judged.Selection = q.Selection
 		}
 		s.judged.Store(&judged)
+		s.question.Store(&q)
 	}
 	r := &report.Report{Facts: facts(in, s.opened)}
 	r.Findings, r.Bundles = g.bundleFindings(in, g.Registry.trustID())
-	r.Findings = append(r.Findings, g.siteFindings(in)...)
+	r.Findings = append(r.Findings, checks.Judge(in, g.runs)...)
 	if g.Baseline != nil {
 		if err := g.compare(r, in); err != nil {
 			return nil, err
@@ -215,14 +221,4 @@ func (g Gate) bundleFindings(in *checks.Input, trust string) ([]report.Finding, 
 		}
 	}
 	return findings, bundles
-}
-
-func (g Gate) siteFindings(in *checks.Input) []report.Finding {
-	var findings []report.Finding
-	for _, check := range checks.For(in.Phase) {
-		if g.runs(check.ID) {
-			findings = append(findings, check.Run(in)...)
-		}
-	}
-	return findings
 }

@@ -20,9 +20,14 @@ import (
 func declaredReads() snapshot.Reads {
 	all := checks.Common.With(checks.BundleReads)
 	for _, check := range checks.All() {
-		all = all.With(check.Reads)
+		all = all.With(readsOf(check))
 	}
 	return all
+}
+
+func readsOf(check *checks.Check) snapshot.Reads {
+	known, _ := catalog.Load()
+	return check.Reads.With(checks.RuleReads(known, func(issue catalog.Issue) bool { return issue.Check == check.ID }))
 }
 
 // The read roles and the manual's table follow from what the checks declare. With UPDATE_DOCS=1 this test writes them.
@@ -89,8 +94,10 @@ func checkTable(page string) string {
 			id = "[" + id + "](#" + strings.ReplaceAll(heading[1], " ", "-") + ")"
 		}
 		kinds := func(side snapshot.Side) (names []string) {
-			for _, source := range check.Reads.From(side) {
-				names = append(names, source.Spec().Kind)
+			for _, source := range readsOf(check).From(side) {
+				if !checks.Common.Has(source) {
+					names = append(names, source.Spec().Kind)
+				}
 			}
 			slices.Sort(names)
 			return names
@@ -98,6 +105,9 @@ func checkTable(page string) string {
 		outside := kinds(snapshot.Supervisor)
 		if check.Reads.SecondLook {
 			outside = append(outside, "`get` on KubeadmControlPlane")
+		}
+		if check.Reads.TrustedCAs {
+			outside = append(outside, "`get` on the CAs' Secrets")
 		}
 		if check.Reads.OperatorLog {
 			outside = append(outside, "optionally the operator's log")

@@ -51,7 +51,7 @@ func TestRehearsal(t *testing.T) {
 		"a policy that spares administrators": {kubetest.Policy("pods", "pods", "'system:masters' in request.userInfo.groups", "'no'"),
 			"sent as system:serviceaccount:kube-system:replicaset-controller"},
 		"a dead webhook": {kubetest.Webhooks("Validating", "dead", "gone/gone", "dead.example.com, "+kubetest.Rules("namespaces")), `failed calling webhook "dead.example.com"`},
-		"a full quota": {`{apiVersion: v1, kind: ResourceQuota, metadata: {namespace: tkg-system, name: pods}, spec: {hard: {pods: "1"}},
+		"a full quota": {`{apiVersion: v1, kind: ResourceQuota, metadata: {namespace: vmware-system-csi, name: pods}, spec: {hard: {pods: "1"}},
  status: {hard: {pods: "1"}, used: {pods: "1"}}}`, "exceeded quota"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -76,6 +76,19 @@ func TestRehearsal(t *testing.T) {
 		server.Patch(t, "Namespace", "vmware-system-csi", "metadata: {labels: {pod-security.kubernetes.io/enforce: baseline}}")
 		exits(t, gate, 1, "violates PodSecurity")
 		server.Patch(t, "Namespace", "vmware-system-csi", "metadata: {labels: {pod-security.kubernetes.io/enforce: privileged}}")
+		exits(t, gate, 0, "PASS  rehearsal")
+	})
+	t.Run("a quota that only a Deployment has filled", func(t *testing.T) {
+		server.With(t, `{apiVersion: v1, kind: ResourceQuota, metadata: {namespace: tkg-system, name: pods}, spec: {hard: {pods: "1"}}, status: {hard: {pods: "1"}, used: {pods: "1"}}}`)
+		want(t, exits(t, gate, 0, "exceeded quota"), "warn rehearsal")
+	})
+	t.Run("a namespace with the annotation that a policy demands", func(t *testing.T) {
+		server.Patch(t, "Namespace", "tkg-system", "metadata: {annotations: {owner: platform}}")
+		policy := kubetest.Policy("owners", "namespaces", "object.metadata.name != 'tkg-system' || object.metadata.?annotations.?owner.hasValue()", "'no owner'")
+		server.With(t, policy)
+		server.Patch(t, "ValidatingAdmissionPolicy.admissionregistration.k8s.io", "owners", "spec: {validations: [{expression: 'false', message: closed}]}")
+		exits(t, gate, 1, "closed")
+		server.Apply(t, policy)
 		exits(t, gate, 0, "PASS  rehearsal")
 	})
 	t.Run("a Warning header", func(t *testing.T) {

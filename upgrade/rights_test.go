@@ -64,9 +64,6 @@ func TestShippedRolesListExactlyTheKindsThatAreRead(t *testing.T) {
 		for _, source := range snapshot.Sources(side) {
 			read = append(read, source.Spec().ID())
 		}
-		if side == snapshot.Workload {
-			read = append(read, "nodes") // They tell whether a context leads to the right cluster, and are not kept.
-		}
 		slices.Sort(granted)
 		slices.Sort(read)
 		if diff := cmp.Diff(read, granted); diff != "" {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/vks-airlock/vks-airlock/internal/problem"
 	"github.com/vks-airlock/vks-airlock/internal/userfile"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/checks"
 	"github.com/vks-airlock/vks-airlock/upgrade/internal/journal"
 	"github.com/vks-airlock/vks-airlock/upgrade/internal/snapshot"
 )
@@ -17,6 +18,8 @@ type Snapshot struct {
 	opened bool
 	// judged is data with the targets and the clusters that an opened snapshot was last judged for.
 	judged atomic.Pointer[snapshot.Snapshot]
+	// question is the one that it was collected or last judged for. Its catalog's rules say what Save keeps.
+	question atomic.Pointer[checks.Question]
 }
 
 // Open reads a snapshot that Save wrote, or files and folders of kubectl get -o yaml or -o json. It dials nothing.
@@ -37,6 +40,13 @@ func (s *Snapshot) Save(path string) error {
 	saved := s.data
 	if judged := s.judged.Load(); judged != nil {
 		saved = judged
+	}
+	if q := s.question.Load(); q != nil {
+		in, err := checks.NewInput(saved, *q)
+		if err != nil {
+			return err
+		}
+		saved = in.Saveable()
 	}
 	data, err := saved.Marshal()
 	if err != nil {

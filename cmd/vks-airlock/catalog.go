@@ -32,6 +32,18 @@ func (a *app) catalogCommand() *cobra.Command {
     cause: The proxy closes connections after 60 seconds.
     fix: Add the registry to NO_PROXY.
     symptoms: ["proxyconnect tcp ... i/o timeout"]
+    sources: [{name: ticket 4711, basis: field, date: 2027-02-01}]
+  - id: change-freeze
+    title: The cluster is under a change freeze
+    check: known-issue
+    cause: Its owners have frozen it.
+    fix: Ask them, or wait.
+    rules:                                  # preflight tries each on every object of its resource
+    - resource: clusters.cluster.x-k8s.io
+      in: supervisor                        # or workload
+      fields: [metadata.labels]
+      when: 'has(object.metadata.labels) && "freeze" in object.metadata.labels'   # CEL
+      status: fail                          # or warn
     sources: [{name: ticket 4711, basis: field, date: 2027-02-01}]`
 	return group
 }

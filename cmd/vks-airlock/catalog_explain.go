@@ -132,7 +132,11 @@ func describeExplanation(known *catalog.Catalog, answer explanation) *printout {
 		text.field("Matched", match.Matched)
 		text.field("Cause", issue.Cause)
 		text.field("Check", fmt.Sprintf("%s, with %s", check.ID, check.Command))
+		for _, rule := range issue.Rules {
+			text.field("Rule", fmt.Sprintf("%s for %s where %s", rule.Status, rule.Resource, strings.Join(strings.Fields(rule.When), " ")))
+		}
 		text.field("Fix", issue.Fix)
+		text.field("Affects", issue.Affects)
 		text.field("Fixed in", issue.FixedIn)
 		text.field("See", issue.Reference)
 		for _, source := range issue.Sources {

@@ -95,6 +95,9 @@ func describeRoute(route catalog.Route) *printout {
 		versions = append(versions, hop.Release.Version)
 		text.line("%d. VKS %s to %s", i+1, hop.From, hop.Release.Version)
 		describeHop(text, hop.Release)
+		for _, issue := range hop.Issues {
+			text.field("Beware", fmt.Sprintf("%s. %s (known issue %s)", issue.Title, issue.Fix, issue.ID))
+		}
 		text.line("")
 	}
 	switch {

@@ -93,10 +93,11 @@ issues:
   title: VKS's own checks hold the cluster back
   check: cluster-health
   cause: VKS found a PodDisruptionBudget or a third-party webhook that it expects to stall a rollout. It goes by the product's name, so failing open may not clear it.
-  fix: Read the Cluster's SystemChecksSucceeded condition, and mend or remove what it names.
+  fix: Read the Cluster's SystemChecksSucceeded condition, and mend or remove what it names. From 3.6.3 an annotation can allow single webhooks; the article has its key.
   reference: https://knowledge.broadcom.com/external/article/433183
   symptoms:
   - SystemChecksSucceeded condition is not True
+  - MisconfiguredSoftwareChecks failed
   sources: [{name: KB 433183, basis: vendor, date: *recorded}]
 - id: fail-closed-webhook
   title: A fail-closed webhook keeps the CNI off new nodes
@@ -111,8 +112,8 @@ issues:
 - id: package-downgrade
   title: kapp-controller refuses to install a lower version
   check: pkgi
-  cause: The PackageInstall has already tried a higher version than the one that it now selects.
-  fix: Go forward to that version or a later one. A core service cannot be downgraded; see the article before overriding this.
+  cause: The PackageInstall has already tried a higher version than the one that it now selects. In the article, a Kyverno policy had denied a workload cluster's new kapp-controller.
+  fix: Mend what made the higher version fail, such as a policy over tkg-system, and go forward to it. A core service cannot be downgraded; see the article before overriding this.
   reference: https://knowledge.broadcom.com/external/article/439376
   symptoms:
   - Stopped installing matched version ... since last attempted version
@@ -130,7 +131,7 @@ issues:
   title: The bundle's nested images are not in its repository
   check: bundle-complete
   cause: Only the top bundle was copied, so its packages still name public registries and the service reconciles for ever.
-  fix: Mirror the whole bundle with vks-airlock mirror.
+  fix: Mirror the whole bundle with vks-airlock mirror. Before VKS 3.6.3 that is not enough once the service is stuck; then pause svc-tkg and relabel its child packages, as the article shows.
   reference: https://knowledge.broadcom.com/external/article/437632
   hints:
   - lookup projects.packages.broadcom.com
@@ -159,7 +160,8 @@ issues:
   title: Cluster API does not trust the runtime extension's certificate
   check: cluster-health
   cause: In VKS 3.4.1, 3.4.2 and 3.5.0 the runtime extension can serve a certificate that Cluster API does not trust, so the ClusterClass's variables do not reconcile.
-  fix: Follow the article to renew the extension's certificate.
+  fix: Follow the article to renew the extension's certificate, or upgrade to VKS 3.5.1 or later.
+  fixedIn: 3.5.1
   reference: https://knowledge.broadcom.com/external/article/423284
   symptoms:
   - runtime-extension-webhook ... certificate signed by unknown authority
@@ -187,8 +189,8 @@ issues:
 - id: registry-ca
   title: The Supervisor does not trust the registry's CA
   check: pkgi
-  cause: The registry presents a certificate from a CA that the Supervisor or the cluster was not given.
-  fix: Add the CA that vks-airlock verify prints under Supervisor > Configure > Container Registries.
+  cause: The registry presents a certificate from a CA that the Supervisor or the cluster was not given. Harbor also falls back to a self-signed certificate when its own key is encrypted.
+  fix: Run vks-airlock verify with the site's CA. If Harbor presents another certificate, give it its key without a passphrase; otherwise add the CA under Supervisor > Configure > Container Registries.
   reference: https://knowledge.broadcom.com/external/article/440607
   symptoms:
   - "/v2/: ... certificate signed by unknown authority"
@@ -202,6 +204,11 @@ issues:
   check: service-path
   cause: VKS 3.7 drops the TanzuKubernetesCluster API.
   fix: Before the upgrade, retire each one with the label kubernetes.vmware.com/retire-tkc.
+  rules:
+  - resource: tanzukubernetesclusters.run.tanzu.vmware.com
+    when: serviceVks != "none" && inRange(serviceVks, ">=3.7.0")
+    status: fail
+    kubectl: [label, tanzukubernetescluster, -n, "{namespace}", "{name}", kubernetes.vmware.com/retire-tkc=]
   reference: VKS 3.7 release notes
   sources: [{name: VKS 3.7 release notes, basis: vendor, date: *recorded}]
 - id: machine-without-node

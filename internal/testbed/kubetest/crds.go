@@ -65,6 +65,9 @@ func SupervisorCRDs(clusterAPI string) []CRD {
 		NewCRD("run.tanzu.vmware.com/v1alpha3", "TanzuKubernetesCluster", "tanzukubernetesclusters", false),
 		NewCRD("run.tanzu.vmware.com/v1alpha3", "TanzuKubernetesRelease", "tanzukubernetesreleases", true),
 		NewCRD("run.tanzu.vmware.com/v1alpha3", "OSImage", "osimages", true),
+		NewCRD("vmoperator.vmware.com/v1alpha5", "VirtualMachineClass", "virtualmachineclasses", false),
+		NewCRD("cns.vmware.com/v1alpha2", "StoragePolicyQuota", "storagepolicyquotas", false),
+		NewCRD("topology.tanzu.vmware.com/v1alpha1", "Zone", "zones", false),
 	)
 	if clusterAPI == "v1beta1" {
 		return crds

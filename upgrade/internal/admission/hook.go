@@ -79,8 +79,7 @@ func (h Hook) IsGatekeepers() bool { return strings.HasSuffix(h.Name, ".gatekeep
 //
 // The match policy plays no part: it only adds a resource's other served versions, and all that a node needs is served as v1 alone.
 func (h Hook) Matches(r Request) bool {
-	return slices.ContainsFunc(h.Rules, func(rule Rule) bool { return rule.matches(r) }) &&
-		(r.InNamespace() == "" || Selects(h.NamespaceSelector, r.NamespaceLabels)) && Selects(h.ObjectSelector, r.Labels)
+	return slices.ContainsFunc(h.Rules, func(rule Rule) bool { return rule.matches(r) }) && r.selectedBy(h.NamespaceSelector, h.ObjectSelector)
 }
 
 // Intercepted returns the requests that the hook matches.

@@ -3,6 +3,7 @@ package checks
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -16,7 +17,8 @@ import (
 // different Kubernetes releases, and an upgrade to 1.35 never starts. 3.8.0 fixes a second hang on the same duplicates.
 var Addon = register(Check{
 	ID: "addon", Cluster: judgeAddons,
-	Reads: reads(snapshot.AddonReleases, snapshot.AddonInstalls, snapshot.ClusterAddons, snapshot.ClusterBootstraps, snapshot.PackageInstalls).With(releaseKindsRead),
+	Reads: reads(snapshot.AddonReleases, snapshot.AddonInstalls, snapshot.ClusterAddons, snapshot.ClusterBootstraps, snapshot.PackageInstalls,
+		snapshot.WorkloadPackageInstalls, snapshot.WorkloadStorageClasses).With(releaseKindsRead),
 })
 
 // From this Kubernetes minor on, the CNI is an add-on.
@@ -64,16 +66,17 @@ func judgeAddons(in *Input, c *Cluster) []report.Finding {
 		}
 		return append(findings, in.missed(releasesGap, in.StallsAtTarget(c), "which add-on releases fit "+c.Target.String())...)
 	}
-	for _, name := range names {
-		findings = append(findings, in.unfitAddon(c, name, true)...)
+	plan, cni := in.planAddons(c, names), in.cni(c)
+	coming := slices.Collect(maps.Keys(plan.reaching))
+	if cni != "" && c.Target.Minor >= cniAddonMinor {
+		coming = append(coming, cni)
 	}
-	cni := in.cni(c)
-	if cni != "" && c.Target.Minor >= cniAddonMinor && !slices.Contains(names, cni) {
-		findings = append(findings, in.unfitAddon(c, cni, false)...)
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(append(coming, names...)))) {
+		findings = append(findings, plan.judge(name)...)
 	}
 	for _, name := range cniNames {
 		if cni == name || cni == "" {
-			findings = append(findings, in.ambiguousCNI(c, name, cni != "")...)
+			findings = append(findings, plan.ambiguousCNI(name, cni != "")...)
 		}
 	}
 	return orPass(findings, "the cluster's add-ons are Ready (%d), and nothing stands in the way of their releases for %s", len(installed), c.Target)
@@ -141,50 +144,17 @@ func (in *Input) cni(c *Cluster) string {
 	return ""
 }
 
-// unfitAddon reports an add-on that has no release for the target. One that the cluster does not have yet
-// is only judged if it has releases at all.
-func (in *Input) unfitAddon(c *Cluster, name string, installed bool) []report.Finding {
-	releases, _ := in.addonReleases(c, name)
-	if len(releases) == 0 && !installed {
-		return nil
-	}
-	f := report.Finding{
-		Status: in.StallsAtTarget(c), Object: c.Object("Addon", name), Reference: in.Catalog.Reference("ambiguous-addon-release"),
-		Message: fmt.Sprintf("no release of the add-on %s fits %s, so the upgrade will not start", name, c.Target),
-		Remedy:  "install the add-on repository that goes with this Kubernetes version; vks-airlock catalog list names it",
-	}
-	target := c.Target
-	if install, pinned, _ := in.addonPin(c, name); pinned != nil {
-		releases, target = []*snapshot.AddonRelease{pinned}, in.exactTarget(c)
-		f.Message = fmt.Sprintf("the add-on %s is pinned to a release that does not fit %s, so the upgrade will not start", name, target)
-		f.Remedy = in.Commands.Kubectl("edit", "addoninstall", "-n", install.Namespace, install.Name)
-	}
-	for _, release := range releases {
-		fits, err := in.fit(release, target)
-		if fits {
-			return nil
-		}
-		if f.Evidence = append(f.Evidence, describeAddonRelease(release)); err != nil {
-			leaveOpen(&f, f.Status)
-			f.Message = fmt.Sprintf("could not tell whether a release of the add-on %s fits %s: %v", name, target, err)
-		}
-	}
-	if f.Evidence = firstFew(f.Evidence); len(releases) == 0 {
-		f.Evidence = []string{"found no AddonRelease of " + name + " in " + c.Namespace + " or " + snapshot.PublicNamespace}
-	}
-	return []report.Finding{f}
-}
-
-func (in *Input) ambiguousCNI(c *Cluster, name string, isTheCNI bool) []report.Finding {
+func (p *addonPlan) ambiguousCNI(name string, isTheCNI bool) []report.Finding {
+	in, c := p.in, p.Cluster
 	duplicates, forTarget := in.duplicateReleases(c, name)
 	vks, vksGap := in.VKS()
 	exposed, known := vksBelow(vks, "3.8.0")
 	if len(duplicates) == 0 || known && !exposed {
 		return nil
 	}
-	install, pinned, pinGap := in.addonPin(c, name)
-	if pinned != nil {
-		if fits, _ := in.fit(pinned, in.exactTarget(c)); fits {
+	pin := in.pinAmong(p.reaching[name])
+	if pin.holds() {
+		if fits, _ := in.fit(pin.release, in.exactTarget(c)); fits {
 			return nil
 		}
 	}
@@ -196,15 +166,15 @@ func (in *Input) ambiguousCNI(c *Cluster, name string, isTheCNI bool) []report.F
 		f.Evidence = append(f.Evidence, describeAddonRelease(release))
 	}
 	f.Evidence = append(firstFew(f.Evidence), "VKS is "+cmp.Or(vks, "of an unknown version"))
-	if install != nil {
-		f.Evidence = append(f.Evidence, "AddonInstall "+install.Key()+" pins "+install.Spec.ReleaseFilter.Ref.Name+", which is not the release for the target")
+	if pin != nil && pin.doubt == nil {
+		f.Evidence = append(f.Evidence, "AddonInstall "+pin.install.Key()+" pins "+pin.install.Spec.ReleaseFilter.Ref.Name+", which is not the release for the target")
 	}
 	if unfixed, _ := vksBelow(vks, "3.6.3"); c.Target.Minor != cniAddonMinor || !forTarget || known && !unfixed {
 		return []report.Finding{f}
 	}
 	f.Status, f.Remedy = in.StallsAtTarget(c), "upgrade VKS to 3.6.3 or later, or see: "+in.fixCommand("addon", c)
 	f.Message = fmt.Sprintf("several releases of the CNI %s share one version, and VKS before 3.6.3 cannot choose among them: the upgrade to %s will deadlock", name, c.Target)
-	if gap := snapshot.FirstBlind(vksGap, pinGap); gap != nil {
+	if gap := snapshot.FirstBlind(vksGap, p.installsGap); gap != nil {
 		leaveOpen(&f, f.Status)
 		f.Evidence = append(f.Evidence, gap.Detail)
 	} else if !isTheCNI || !known {

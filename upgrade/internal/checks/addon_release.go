@@ -3,12 +3,8 @@ package checks
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/vks-airlock/vks-airlock/catalog"
 	"github.com/vks-airlock/vks-airlock/upgrade/internal/snapshot"
@@ -60,50 +56,6 @@ func (in *Input) duplicateReleases(c *Cluster, name string) (duplicates []*snaps
 	return duplicates, forTarget
 }
 
-// addonPin returns the AddonInstall that will pin the add-on for the cluster once it is at its target, and the
-// release that it pins, if that exists. Installs in the cluster's namespace override the public ones.
-func (in *Input) addonPin(c *Cluster, name string) (*snapshot.AddonInstall, *snapshot.AddonRelease, *snapshot.Gap) {
-	future := c.labels()
-	if release := in.targetRelease(c); release != nil {
-		future[snapshot.ReleaseLabel] = release.Name
-	}
-	for _, namespace := range []string{c.Namespace, snapshot.PublicNamespace} {
-		installs, gap := snapshot.AddonInstalls.In(in.Supervisor, namespace)
-		installs = slices.DeleteFunc(installs, func(install *snapshot.AddonInstall) bool {
-			return install.Spec.AddonRef.Name != name || !selects(install, future)
-		})
-		for _, install := range installs {
-			if ref := install.Spec.ReleaseFilter.Ref; ref.Name != "" {
-				pinned, _ := snapshot.AddonReleases.Get(in.Supervisor, cmp.Or(ref.Namespace, install.Namespace), ref.Name)
-				if pinned == nil && ref.Namespace == "" {
-					pinned, _ = snapshot.AddonReleases.Get(in.Supervisor, snapshot.PublicNamespace, ref.Name)
-				}
-				return install, pinned, nil
-			}
-		}
-		if gap != nil || len(installs) > 0 {
-			return nil, nil, gap
-		}
-	}
-	return nil, nil, nil
-}
-
-// labels are what an AddonInstall selects the cluster by.
-func (c *Cluster) labels() labels.Set {
-	all := labels.Set{snapshot.ClusterNameLabel: c.Name}
-	maps.Copy(all, c.Labels)
-	return all
-}
-
-func selects(install *snapshot.AddonInstall, cluster labels.Set) bool {
-	for _, entry := range install.Spec.Clusters {
-		if selector, err := metav1.LabelSelectorAsSelector(&entry.Selector); err == nil && selector.Matches(cluster) {
-			return true
-		}
-	}
-	return false
-}
-
 type (
 	fitQuestion struct {
 		minor, patch int
@@ -118,7 +70,7 @@ type (
 // fit reports whether an add-on release allows a Kubernetes version, or some patch of a bare minor.
 func (in *Input) fit(release *snapshot.AddonRelease, v Version) (bool, error) {
 	question := fitQuestion{v.Minor, v.Patch, release.Spec.KubernetesVersionConstraints}
-	answer, asked := in.fits[question]
+	answer, asked := in.memo.fits[question]
 	if asked {
 		return answer.fits, answer.err
 	}
@@ -129,6 +81,6 @@ func (in *Input) fit(release *snapshot.AddonRelease, v Version) (bool, error) {
 	for patch := first; patch <= last && !answer.fits && answer.err == nil; patch++ {
 		answer.fits, answer.err = catalog.Satisfies(fmt.Sprintf("1.%d.%d", v.Minor, patch), question.allowed)
 	}
-	in.fits[question] = answer
+	in.memo.fits[question] = answer
 	return answer.fits, answer.err
 }

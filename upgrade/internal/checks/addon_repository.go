@@ -2,6 +2,8 @@ package checks
 
 import (
 	"cmp"
+	"path"
+	"strings"
 
 	"github.com/vks-airlock/vks-airlock/catalog"
 	"github.com/vks-airlock/vks-airlock/report"
@@ -40,8 +42,8 @@ func judgeAddonRepositories(in *Input) []report.Finding {
 		findings = in.unreadAddons(gap, "which add-on repository is installed")
 	}
 	for _, install := range installs {
-		for _, f := range in.judgeAddonRepository(install) {
-			f.Object = "AddonRepositoryInstall/" + install.Key()
+		for _, f := range append(in.resetRisks(install), in.judgeAddonRepository(install)...) {
+			f.Object = path.Join("AddonRepositoryInstall", install.Key(), f.Object)
 			findings = append(findings, f)
 		}
 	}
@@ -61,9 +63,11 @@ func (in *Input) judgeAddonRepository(install *snapshot.AddonRepositoryInstall) 
 		f.Message, f.Evidence = "the AddonRepository that it installs does not exist", []string{"it names " + install.Spec.AddonRepositoryRef.Name}
 		return []report.Finding{f}
 	}
-	image := repository.Spec.Fetch.ImgpkgBundle.ImageURL
-	f.Evidence = []string{"AddonRepository " + repository.Key() + " names " + cmp.Or(image, "no imgpkg bundle")}
+	image, charts := repository.Spec.Fetch.ImgpkgBundle.ImageURL, repository.Spec.Fetch.HelmRepository.URL
+	f.Evidence = []string{"AddonRepository " + repository.Key() + " names " + cmp.Or(image, charts, "no imgpkg bundle")}
 	switch ready := install.Status.Conditions.Get("Ready"); {
+	case image == "" && charts != "":
+		return []report.Finding{in.helmRepository(f, repository, ready)}
 	case image == "":
 		leaveOpen(&f, in.Stalls())
 		f.Message = "could not tell where the add-on repository points"
@@ -78,6 +82,27 @@ func (in *Input) judgeAddonRepository(install *snapshot.AddonRepositoryInstall) 
 		return in.addonBundle(image)
 	}
 	return []report.Finding{f}
+}
+
+// location is the host and path that a repository is fetched from, or "".
+func location(repository *snapshot.AddonRepository) string {
+	_, charts, _ := strings.Cut(repository.Spec.Fetch.HelmRepository.URL, "://")
+	return cmp.Or(repository.Spec.Fetch.ImgpkgBundle.ImageURL, charts)
+}
+
+// helmRepository goes by the controller's own attempts to fetch it. That a dead one holds an upgrade is inferred, so it warns.
+func (in *Input) helmRepository(f report.Finding, repository *snapshot.AddonRepository, ready *snapshot.Condition) report.Finding {
+	switch f.Status = report.Warn; {
+	case catalog.IsPublic(location(repository) + "/"):
+		f.Message, f.Remedy = "the installed Helm repository is public, and while it cannot be reached it delays every other add-on", ""
+	case ready.True():
+		return report.Finding{Status: report.Pass, Message: "the Helm repository " + repository.Spec.Fetch.HelmRepository.URL + " is Ready"}
+	case ready.False():
+		f.Message, f.Evidence = "the Helm repository is not Ready, which delays every other add-on", append(f.Evidence, excerpt(ready.String()))
+	default:
+		f.Unchecked, f.Message = true, couldNotTell+"whether the Helm repository can be reached: its install is not reported as Ready"
+	}
+	return in.known("helm-repository-unreachable", f)
 }
 
 func (in *Input) addonBundle(image string) []report.Finding {

@@ -59,7 +59,8 @@ func (in *Input) meantStrangers() []string {
 
 // refuseWrongBaseline comes before every check, since each would compare with the wrong thing.
 func (in *Input) refuseWrongBaseline() error {
-	if same, _, others := in.kinship(); same == 0 && others > 0 {
+	// Twin sites are made by one script, so without UIDs a few clusters may share their second.
+	if same, proven, others := in.kinship(); proven == 0 && others > same {
 		return problem.WithNext(problem.Input("the baseline is from another site (%s): its clusters have the names of those here (%s), but are not the same objects",
 			cmp.Or(in.Baseline.Server, "a dump"), cmp.Or(in.Snapshot.Server, "a dump")),
 			"check --kubeconfig, --context and --baseline; if the clusters were made again or restored, name the target with --to-kubernetes or --service instead")

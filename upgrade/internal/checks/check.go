@@ -73,6 +73,7 @@ func For(phase Phase) []*Check {
 // view is the input as if nothing had been read but what the check declares, so that it finds the same alone as among others.
 func (check *Check) view(whole *Input) *Input {
 	in, visible := *whole, Common.With(check.Reads).With(check.Borrows)
+	in.lacking, in.memo = &lacking{seen: map[snapshot.Gap]bool{}}, newMemo()
 	in.check, in.Supervisor, in.Clusters = check.ID, whole.Supervisor.Only(&visible), make([]*Cluster, len(whole.Clusters))
 	if !visible.Has(snapshot.PackageInstalls) {
 		in.Installed, in.InstalledGap = "", &snapshot.Gap{Reason: snapshot.NotCollected, Detail: "the installed VKS was not read"}
@@ -93,13 +94,14 @@ func (check *Check) Run(in *Input) []report.Finding {
 	}
 	if check.Cluster != nil {
 		for _, c := range in.Clusters {
+			in.lacking.forThisCluster = false
 			for _, f := range check.Cluster(in, c) {
 				f.Cluster, f.Object = c.Key(), cmp.Or(f.Object, c.Key())
 				findings = append(findings, f)
 			}
 		}
 	}
-	if len(findings) == 0 {
+	if findings = append(in.lackingFindings(), findings...); len(findings) == 0 {
 		findings = []report.Finding{{Status: report.Skip, Message: "there is no cluster to judge"}}
 	}
 	for i := range findings {

@@ -2,6 +2,7 @@ package checks
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -138,11 +139,11 @@ func (t *tree) addonConditions(explained bool, warn func(*snapshot.Spec, *snapsh
 			unready[strings.TrimPrefix(addon.Name, t.Name+"-")] = true
 		}
 	}
-	for _, namespace := range []string{t.Namespace, snapshot.PublicNamespace} {
-		installs, _ := snapshot.AddonInstalls.In(store, namespace)
-		for _, install := range installs {
-			if evidence := t.bad(install.Status.Conditions, false); evidence != nil && !unready[install.Spec.AddonRef.Name] && selects(install, t.labels()) {
-				warn(snapshot.AddonInstalls.Spec(), &install.Meta, evidence)
+	reaching, _ := t.in.installsReaching(t.in.today(t.Cluster))
+	for _, addon := range slices.Sorted(maps.Keys(reaching)) {
+		for _, r := range reaching[addon] {
+			if !unready[addon] {
+				warn(snapshot.AddonInstalls.Spec(), &r.install.Meta, t.bad(r.install.Status.Conditions, false))
 			}
 		}
 	}

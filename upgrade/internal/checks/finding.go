@@ -138,6 +138,16 @@ func appendNew(evidence []string, lines ...string) []string {
 	return evidence
 }
 
+// addOnce adds a finding, or only its evidence where there is one for the same object.
+func addOnce(findings []report.Finding, f report.Finding) []report.Finding {
+	i := slices.IndexFunc(findings, func(other report.Finding) bool { return other.Object == f.Object })
+	if i < 0 {
+		return append(findings, f)
+	}
+	findings[i].Evidence = appendNew(findings[i].Evidence, f.Evidence...)
+	return findings
+}
+
 // count writes "1 package" or "3 packages".
 func count(n int, noun string) string {
 	if n == 1 {

@@ -221,6 +221,7 @@ func (in *Input) machineHealth(c *Cluster) []report.Finding {
 		if machine.Status.NodeRef.Name == "" && (in.Phase == Preflight || now.Sub(machine.CreationTimestamp) > machinePatience) {
 			f.Message, f.Remedy = "the Machine has no node, and a rollout will wait for it", in.describeMachine(machine)
 			f.Evidence = []string{"phase " + cmp.Or(machine.Status.Phase, "unknown") + ", created " + machine.CreationTimestamp.Format(time.RFC3339)}
+			f.Evidence = firstFew(append(f.Evidence, whyNoNode(machine)...))
 			findings = append(findings, in.known("machine-without-node", f))
 		} else if expiry := machine.Status.CertificatesExpiryDate; !expiry.IsZero() && expiry.Sub(now) < certificateNotice {
 			f.Message, f.Evidence = "the Machine's certificates have expired, so the control plane cannot take a new member", []string{"certificatesExpiryDate is " + expiry.Format(time.RFC3339)}
@@ -231,6 +232,18 @@ func (in *Input) machineHealth(c *Cluster) []report.Finding {
 		}
 	}
 	return findings
+}
+
+func whyNoNode(machine *snapshot.Machine) (evidence []string) {
+	if failure := machine.Failure(); failure != "" {
+		evidence = append(evidence, excerpt(failure))
+	}
+	for _, cond := range machine.Status.All() {
+		if isBad(&cond) && cond.Message != "" {
+			evidence = append(evidence, excerpt(cond.String()))
+		}
+	}
+	return evidence
 }
 
 func (in *Input) describeMachine(machine *snapshot.Machine) string {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/vks-airlock/vks-airlock/catalog"
+	"github.com/vks-airlock/vks-airlock/internal/predicate"
 	"github.com/vks-airlock/vks-airlock/internal/problem"
 	"github.com/vks-airlock/vks-airlock/report"
 	"github.com/vks-airlock/vks-airlock/upgrade/internal/command"
@@ -48,9 +49,23 @@ type Input struct {
 	check string
 	// before holds the baseline's clusters, by NAMESPACE/NAME.
 	before map[string]*Cluster
-	// These remember answers that are the same for every cluster.
-	fits     map[fitQuestion]fitAnswer
-	releases map[Version]*snapshot.Release
+	byKey  map[string]*Cluster
+	// furthest is the cluster with the highest target, or nil.
+	furthest *Cluster
+	lacking  *lacking
+	memo     *memo
+}
+
+// memo remembers answers that are the same for every cluster. Each check has its own, since each sees other kinds.
+type memo struct {
+	fits        map[fitQuestion]fitAnswer
+	releases    map[Version]*snapshot.Release
+	constraints map[string]func() (*predicate.Constraint, error)
+	roaming     []*snapshot.AddonInstall
+}
+
+func newMemo() *memo {
+	return &memo{fits: map[fitQuestion]fitAnswer{}, releases: map[Version]*snapshot.Release{}, constraints: map[string]func() (*predicate.Constraint, error){}}
 }
 
 // Cluster is a workload cluster with its upgrade.
@@ -76,7 +91,7 @@ type Cluster struct {
 
 // NewInput selects the clusters and works out where each is going.
 func NewInput(s *snapshot.Snapshot, q Question) (*Input, error) {
-	in := &Input{Question: q, Snapshot: s, Supervisor: s.Supervisor, fits: map[fitQuestion]fitAnswer{}, releases: map[Version]*snapshot.Release{}}
+	in := &Input{Question: q, Snapshot: s, Supervisor: s.Supervisor, byKey: map[string]*Cluster{}, memo: newMemo()}
 	if in.Catalog == nil {
 		in.Catalog, _ = catalog.Load() // The built-in catalog always loads.
 	}
@@ -106,6 +121,11 @@ func NewInput(s *snapshot.Snapshot, q Question) (*Input, error) {
 	for _, c := range clusters {
 		if !c.Deleting() || len(q.Selection.Clusters) > 0 {
 			in.Clusters = append(in.Clusters, in.resolve(c))
+		}
+	}
+	for _, c := range in.Clusters {
+		if in.byKey[c.Key()] = c; in.furthest == nil || c.Target.Compare(in.furthest.Target) > 0 {
+			in.furthest = c
 		}
 	}
 	if q.Baseline != nil {
@@ -289,3 +309,6 @@ func (in *Input) VKS() (string, *snapshot.Gap) {
 
 // named reports whether the running check was asked for with --check.
 func (in *Input) named() bool { return slices.Contains(in.Checks, in.check) }
+
+// runs reports whether a check is part of the run.
+func (in *Input) runs(id string) bool { return len(in.Checks) == 0 || slices.Contains(in.Checks, id) }

@@ -12,9 +12,9 @@ import (
 // A rollout drains every node, and a drain waits for ever on a pod that its PodDisruptionBudget will not let go (KB 345904).
 // The eviction API also refuses any pod that two budgets cover.
 //
-// Not faults: a budget over no pods, over DaemonSet pods alone, which a drain leaves, or over unready pods that it always lets go.
+// Not faults: a budget over DaemonSet pods alone, which a drain leaves, or over unready pods that it always lets go.
 // In postflight a budget is briefly used up by every drain, so it fails only when it holds up a Machine with all its pods healthy.
-var _ = register(Check{ID: "pdb", Reads: reads(snapshot.DisruptionBudgets).With(podControllers), Cluster: judgeBudgets})
+var _ = register(Check{ID: "pdb", Reads: reads(snapshot.DisruptionBudgets, snapshot.PackageInstalls).With(podControllers), Cluster: judgeBudgets})
 
 func judgeBudgets(in *Input, c *Cluster) []report.Finding {
 	budgets, gap := snapshot.DisruptionBudgets.All(c.Workload)
@@ -33,7 +33,7 @@ func judgeBudgets(in *Input, c *Cluster) []report.Finding {
 	// lastWithPods names, for each namespace, the latest budget that covers any pod.
 	lastWithPods := map[string]string{}
 	for _, budget := range budgets {
-		if budget.Spec.Selector == nil {
+		if findings = append(findings, in.idleBudget(c, budget)...); budget.Spec.Selector == nil {
 			continue
 		}
 		workloads, workloadsGap := controllersIn(c.Workload, budget.Namespace, budget.Spec.Selector)
@@ -79,6 +79,29 @@ func judgeBudgets(in *Input, c *Cluster) []report.Finding {
 		findings = append(findings, f)
 	}
 	return orPass(findings, "no PodDisruptionBudget blocks a drain")
+}
+
+// idleBudget finds a budget over no pod. It holds no drain, but from 3.5 on VKS goes by disruptionsAllowed alone (KB 422362).
+// Where VKS has spoken against a budget, or is overridden, that is cluster-health's to say.
+func (in *Input) idleBudget(c *Cluster, budget *snapshot.DisruptionBudget) []report.Finding {
+	status, own := &budget.Status, c.Status.Condition("SystemChecksSucceeded")
+	vks, _ := in.VKS()
+	old, known := vksBelow(vks, "3.5.0")
+	if in.Phase == Postflight || old || status.ExpectedPods+status.DisruptionsAllowed > 0 || status.ObservedGeneration < budget.Generation || blocksDrain(budget) ||
+		c.HasAnnotation(skipSystemChecks) || own.False() && strings.Contains(own.Message, "PodDisruptionBudget") && in.runs(ClusterHealth.ID) {
+		return nil
+	}
+	f := report.Finding{
+		Status: in.Stalls(), Object: c.Object("PodDisruptionBudget", budget.Key()), Evidence: budgetEvidence(budget, nil),
+		Message: "this budget selects no pod and so allows no disruption, for which VKS from 3.5 on refuses the upgrade",
+		Remedy:  "delete it for the upgrade: " + in.Commands.Inside(c.Key(), "delete", "pdb", budget.Name, "-n", budget.Namespace),
+	}
+	if own.True() {
+		f.Status, f.Evidence = report.Warn, append(f.Evidence, "VKS's own SystemChecksSucceeded has not objected so far")
+	} else if !known {
+		f.Status, f.Evidence = report.Warn, append(f.Evidence, "the version of VKS is not known")
+	}
+	return []report.Finding{in.known("pdb-without-pods", f)}
 }
 
 func blocksDrain(budget *snapshot.DisruptionBudget) bool {

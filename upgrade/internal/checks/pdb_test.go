@@ -49,6 +49,8 @@ func TestDisruptionBudgets(t *testing.T) {
 	db := kubetest.Deployment("shop", "db", 2)
 	daemons := strings.NewReplacer("kind: Deployment", "kind: DaemonSet", "  replicas: 2\n", "", "status:", "#").Replace(db)
 	blocking := inside(db + budget("db", "minAvailable: 2", usedUp))
+	idle := inside(budget("db", "minAvailable: 1", "expectedPods: 0"))
+	unchecked := func(s site) { s.patch(clusterKind, "team/web", "status: {conditions: []}") }
 	noDeployments := func(s site) { s.add(s.cluster.Secret(s.T, refusing(s.T, s.workload, "deployments"))) }
 	draining := func(s site) {
 		s.patch(machineKind, "team/web-workers-0", "metadata: {finalizers: [example.com/hold]}")
@@ -68,7 +70,11 @@ func TestDisruptionBudgets(t *testing.T) {
 		{name: "two budgets, over workloads that cannot be read", want: report.Unknown, says: []string{"cover the same pods"},
 			change: together(inside(db+budget("a", "minAvailable: 1", roomy)+budget("b", "minAvailable: 1", roomy)), noDeployments)},
 		{name: "one budget, over workloads that cannot be read", change: together(inside(db+budget("db", "minAvailable: 1", roomy)), noDeployments), want: report.Pass},
-		{name: "no pods", change: inside(budget("db", "minAvailable: 1", "expectedPods: 0")), want: report.Pass},
+		{name: "no pods, and no word from VKS", change: together(idle, unchecked), want: report.Fail, says: []string{"selects no pod", "422362"}},
+		{name: "no pods, and VKS is content", change: idle, want: report.Warn},
+		{name: "no pods, under VKS 3.4", change: together(idle, unchecked, func(s site) { s.installVKS("3.4.0+v1.33") }), want: report.Pass},
+		{name: "no pods, on the way to VKS 3.6", change: together(idle, unchecked, func(s site) { s.installVKS("3.4.0+v1.33") }), service: "3.6.3+v1.35", want: report.Warn},
+		{name: "no pods, afterwards", change: idle, postflight: true, want: report.Pass},
 		{name: "DaemonSet pods", change: inside(daemons + budget("db", "minAvailable: 2", usedUp)), want: report.Pass},
 		{name: "a stale status", want: report.Unknown,
 			change: together(inside(db+budget("db", "minAvailable: 1", roomy)), patchInside("PodDisruptionBudget.policy", "shop/db", "spec: {minAvailable: 2}"))},

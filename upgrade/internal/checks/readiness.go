@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/vks-airlock/vks-airlock/report"
@@ -17,9 +18,12 @@ import (
 // Not reported here: what cluster-health and addon report, together with the conditions that only repeat it; and, in a
 // cluster that is on its way to the target, the conditions of any rollout.
 var _ = register(Check{
-	ID: "upgrade-readiness", Only: Preflight, Site: judgeReadinessInput, Cluster: judgeReadiness,
+	ID: "upgrade-readiness", Only: Preflight, Cluster: judgeReadiness,
 	Reads: treeKinds.With(reads(snapshot.ClusterClasses, snapshot.PackageInstalls)),
 })
+
+// A drain that lasts longer is worth a warning, also in an upgrade that is under way.
+const drainPatience = 10 * time.Minute
 
 func judgeReadiness(in *Input, c *Cluster) []report.Finding {
 	t := in.treeOf(c)
@@ -28,16 +32,27 @@ func judgeReadiness(in *Input, c *Cluster) []report.Finding {
 	if gap == nil && t.plane == nil && c.Class().Name != "" {
 		gap = &snapshot.Gap{Reason: snapshot.NotCollected, Detail: "found no KubeadmControlPlane of the cluster"}
 	}
-	switch {
+	if t.planeIsGone() {
+		findings = append(findings, in.known("deleted-control-plane", report.Finding{
+			Status: report.Warn, Object: c.Object("KubeadmControlPlane", c.Spec.ControlPlaneRef.Name), Evidence: []string{"spec.controlPlaneRef names " + c.Spec.ControlPlaneRef.Name},
+			Message: "the cluster's KubeadmControlPlane does not exist, and nothing will make it again",
+		}))
+	}
+	switch partial := in.lacks("all that Cluster API's controllers wait for", in.readinessGaps(c)...); {
 	case gap != nil && in.named():
 		return append(findings, in.unread(gap, in.Stalls(), "whether the control plane and the Machines are ready for an upgrade")...)
-	case len(findings) == 0 && (gap != nil || len(in.readinessGaps(c)) > 0):
+	case len(findings) == 0 && (gap != nil || partial):
 		// The gap has its finding: above, or under cluster-health or managed-fields.
-		return []report.Finding{{Status: report.Skip, Unchecked: true, Message: "what was read of the cluster shows no obstacle, but some of it was not read"}}
+		return partlyRead()
 	case len(t.unfinished) > 0:
 		return orPass(findings, "the upgrade to %s is under way, and nothing holds it", c.Spec.Topology.Version)
 	}
 	return orPass(findings, "Cluster API's controllers have nothing to wait for, and report no bad condition")
+}
+
+// planeIsGone holds only for a live list, since a dump may have left the object out.
+func (t *tree) planeIsGone() bool {
+	return t.plane == nil && t.planeGap == nil && t.Spec.ControlPlaneRef.Kind == "KubeadmControlPlane" && !t.in.Snapshot.Dump
 }
 
 // readinessGaps returns what kept the check from seeing the whole of a cluster.
@@ -55,28 +70,7 @@ func (in *Input) readinessGaps(c *Cluster) []*snapshot.Gap {
 		_, addons := snapshot.ClusterAddons.Get(in.Supervisor, c.Namespace, "")
 		gaps = append(gaps, class, bootstraps, addons)
 	}
-	return slices.DeleteFunc(gaps, func(gap *snapshot.Gap) bool { return !gap.Blind() })
-}
-
-// judgeReadinessInput says once, and not for each cluster, what was not read.
-func judgeReadinessInput(in *Input) []report.Finding {
-	details := map[snapshot.Reason][]string{}
-	for _, c := range in.Clusters {
-		for _, gap := range in.readinessGaps(c) {
-			if !slices.Contains(details[gap.Reason], gap.Detail) {
-				details[gap.Reason] = append(details[gap.Reason], gap.Detail)
-			}
-		}
-	}
-	var findings []report.Finding
-	for _, reason := range []snapshot.Reason{snapshot.Unreachable, snapshot.Refused, snapshot.NotCollected} {
-		if details[reason] != nil {
-			f := in.unreadLater(&snapshot.Gap{Reason: reason}, "all that Cluster API's controllers wait for")[0]
-			f.Evidence = firstFew(details[reason])
-			findings = append(findings, f)
-		}
-	}
-	return findings
+	return gaps
 }
 
 func (t *tree) obstacles() []report.Finding {
@@ -93,7 +87,12 @@ func (t *tree) obstacles() []report.Finding {
 			Message: "a lifecycle hook of the last upgrade has not succeeded yet", Remedy: t.in.describeCluster(t.Cluster),
 		})
 	}
-	return append(findings, t.badConditions(findings)...)
+	findings = append(findings, t.badConditions(findings)...)
+	for i := range findings {
+		f := &findings[i]
+		f.Reference = cmp.Or(f.Reference, t.in.explained(t.Cluster, *f, strings.Join(f.Evidence, "\n")).Reference)
+	}
+	return findings
 }
 
 // earlierUpgrade is the Cluster webhook's rule: no new version until the last one has arrived everywhere.
@@ -179,9 +178,9 @@ func (t *tree) machineFaults() []report.Finding {
 		case m.Deleting():
 			f.Message = "the Machine is being deleted, and a rollout waits until it has gone"
 			f.Evidence = []string{"deleting since " + m.DeletionTimestamp.Format(time.RFC3339) + drainNote(m)}
-			if t.in.Snapshot.Time.Sub(m.DeletionTimestamp) > machinePatience {
+			if leaving := t.in.Snapshot.Time.Sub(m.DeletionTimestamp); leaving > machinePatience {
 				f.Status, f.Message = t.in.Stalls(), "the Machine is stuck on its way out, and a rollout will wait for it"
-			} else if t.underWay() {
+			} else if t.underWay() && leaving < drainPatience {
 				continue
 			}
 			if t.in.recognizes("blocking-pdb", drainNote(m)) {

@@ -163,8 +163,8 @@ func judgeFile(t *testing.T, gate upgrade.Gate, paths ...string) *report.Report 
 }
 
 func TestFirstReleasesSnapshotIsNotCollected(t *testing.T) {
-	r := judgeFile(t, upgrade.Gate{}, filepath.Join(testbed.Root(t), "testdata", "demo", "ready.json"))
-	want(t, r.Findings, report.Warn, "not collected by the release that saved", "components are healthy")
+	r := judgeFile(t, upgrade.Gate{}, filepath.Join(testbed.Root(t), "upgrade", "testdata", "snapshot-format-1-healthy.json"))
+	want(t, r.Findings, report.Warn, "not collected by the release that saved", "components are healthy", "room for a new node", "the CAs", "admission policies", "rules over daemonsets.apps")
 }
 
 func TestMachineStuckOnItsWayOut(t *testing.T) {

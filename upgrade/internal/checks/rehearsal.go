@@ -140,6 +140,9 @@ func (in *Input) judgeProbe(c *Cluster, probe snapshot.Probe, version string) []
 		if probe.Write == snapshot.SetVersion && probe.Outcome == snapshot.Denied {
 			f = in.weighRefusedVersion(c, f)
 		}
+		if probe.Object.Kind == "Deployment" && strings.Contains(probe.Answer, "exceeded quota") {
+			f.Status = report.Warn // A drained pod gives its share back, while a new node needs one more pod of each DaemonSet.
+		}
 		f = in.explained(c, f, probe.Answer)
 	default:
 		f.Remedy = "look into the answer, then rehearse again"

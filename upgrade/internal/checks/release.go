@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -17,7 +16,7 @@ import (
 // the ClusterClass, and one OSImage for each pool ("Could not resolve KR/OSImage", KB 311962).
 var Release = register(Check{
 	ID: "release", Only: Preflight, Cluster: judgeRelease,
-	Reads: reads(snapshot.OSImages, snapshot.PackageInstalls).With(releaseKindsRead),
+	Reads: reads(snapshot.OSImages).With(classKinds).With(releaseKindsRead),
 })
 
 func judgeRelease(in *Input, c *Cluster) []report.Finding {
@@ -93,10 +92,10 @@ func (in *Input) step(c *Cluster) []report.Finding {
 
 // targetRelease returns the release that the cluster would get.
 func (in *Input) targetRelease(c *Cluster) *snapshot.Release {
-	release, asked := in.releases[c.Target]
+	release, asked := in.memo.releases[c.Target]
 	if !asked {
 		release, _ = newestRelease(in.Supervisor, c.Target)
-		in.releases[c.Target] = release
+		in.memo.releases[c.Target] = release
 	}
 	return release
 }
@@ -144,40 +143,6 @@ func (in *Input) releaseConditions(c *Cluster, release *snapshot.Release) []repo
 		if cond != nil {
 			f.Evidence = append(f.Evidence, excerpt(cond.String()))
 		}
-	}
-	return []report.Finding{f}
-}
-
-// Every built-in ClusterClass supports the minors up to this one.
-const anyClassMinor = 33
-
-func (in *Input) classSupport(c *Cluster) []report.Finding {
-	minor, class := catalog.Minor(c.Target.Minor), c.Class().Name
-	needed, known := in.Catalog.ClusterClassFor(minor)
-	if !known && minor <= anyClassMinor {
-		return nil
-	}
-	version := strings.TrimPrefix(class, "builtin-generic-")
-	if class == "tanzukubernetescluster" {
-		version = "v3.1.0" // The name of the built-in class before it had versions.
-	}
-	f := report.Finding{Object: c.Object("ClusterClass", class), Evidence: []string{c.step(), "its ClusterClass is " + cmp.Or(class, "not set")}}
-	switch old, comparable := vksBelow(version, strings.TrimPrefix(needed, "v")); {
-	case !known || !comparable:
-		leaveOpen(&f, in.StallsAtTarget(c))
-		f.Message = "could not tell whether the ClusterClass supports Kubernetes " + minor.String()
-		f.Remedy = "look it up in the release notes; then add it to a --catalog file, or for a class of your own waive this finding"
-	case old && !c.HasAnnotation(snapshot.SkipRebaseAnnotation) && !c.Target.Covers(ParseVersion(c.Spec.Topology.Version)):
-		f.Status, f.Message = report.Pass, fmt.Sprintf("VKS will move the cluster to the ClusterClass builtin-generic-%s or later when its version is changed", needed)
-	case old:
-		f.Status, f.Message = in.StallsAtTarget(c), fmt.Sprintf("Kubernetes %s needs the ClusterClass builtin-generic-%s or later", minor, needed)
-		f.Remedy = "change the class together with the version: " + in.Commands.Kubectl("edit", "clusters.cluster.x-k8s.io", "-n", c.Namespace, c.Name)
-		if c.HasAnnotation(snapshot.SkipRebaseAnnotation) {
-			f.Evidence = append(f.Evidence, "the annotation "+snapshot.SkipRebaseAnnotation+" keeps VKS from changing the class")
-			f.Remedy = "before changing the version: " + in.Commands.Kubectl("annotate", "clusters.cluster.x-k8s.io", "-n", c.Namespace, c.Name, snapshot.SkipRebaseAnnotation+"-")
-		}
-	default:
-		return nil
 	}
 	return []report.Finding{f}
 }

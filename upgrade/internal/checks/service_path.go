@@ -20,7 +20,7 @@ func judgeServicePath(in *Input) []report.Finding {
 		return one(report.Skip, "VKS itself is not being upgraded: there is no --service")
 	}
 	findings := append(in.serviceRanges(), in.partialView()...)
-	findings = append(append(findings, in.oldClusters()...), in.tanzuClusters()...)
+	findings = append(append(findings, in.oldClusters()...), in.unreadTanzuClusters()...)
 	findings = orPass(findings, "VKS %s may follow %s on this Supervisor, and supports its clusters", in.Service.Version, in.Installed)
 	if rest := in.Service.Unevaluated; len(rest) > 0 {
 		findings = append(findings, report.Finding{
@@ -148,29 +148,19 @@ func (in *Input) oldClusters() []report.Finding {
 	return findings
 }
 
-func (in *Input) tanzuClusters() []report.Finding {
+// unreadTanzuClusters is stricter than the rule that finds them, since every release has had the right to read them.
+func (in *Input) unreadTanzuClusters() []report.Finding {
 	if below, _ := vksBelow(in.Service.Version, "3.7.0"); below {
 		return nil
 	}
-	var findings []report.Finding
-	clusters, gap := snapshot.TanzuClusters.All(in.Supervisor)
+	_, gap := snapshot.TanzuClusters.All(in.Supervisor)
 	for _, namespace := range in.Snapshot.Selection.Namespaces() {
 		if _, gap = snapshot.TanzuClusters.In(in.Supervisor, namespace); gap != nil {
 			break
 		}
 	}
-	if gap.Blind() {
-		findings = in.unread(gap, report.Fail, "whether TanzuKubernetesClusters remain")
+	if !gap.Blind() {
+		return nil
 	}
-	for _, tkc := range clusters {
-		if in.Selection.Has(tkc.Namespace, tkc.Name) && in.Snapshot.Selection.Has(tkc.Namespace, tkc.Name) {
-			findings = append(findings, in.known("tkc-unsupported", report.Finding{
-				Status: report.Fail, Object: tkc.Key() + "/TanzuKubernetesCluster/" + tkc.Name, Cluster: tkc.Key(),
-				Message:  "VKS 3.7 and later have no TanzuKubernetesCluster API, so this one must be retired first",
-				Evidence: []string{"the target is VKS " + in.Service.Version},
-				Remedy:   in.Commands.Kubectl("label", "tanzukubernetescluster", "-n", tkc.Namespace, tkc.Name, "kubernetes.vmware.com/retire-tkc="),
-			}))
-		}
-	}
-	return findings
+	return in.unread(gap, report.Fail, "whether TanzuKubernetesClusters remain")
 }

@@ -29,10 +29,14 @@ var BackendKinds = reads(snapshot.WorkloadServices).With(podControllers)
 type webhookFamily struct{ check, issue string }
 
 func (w webhookFamily) register() *Check {
-	return register(Check{ID: w.check, Cluster: w.judge, Reads: BackendKinds.With(reads(
+	kinds := BackendKinds.With(reads(
 		snapshot.ValidatingWebhooks, snapshot.MutatingWebhooks, snapshot.WorkloadNamespaces, snapshot.WorkloadApps,
 		snapshot.PackageInstalls, snapshot.Apps, snapshot.ClusterBootstraps,
-	))})
+	))
+	if !w.isGatekeeper() {
+		kinds = kinds.With(policyKinds)
+	}
+	return register(Check{ID: w.check, Cluster: w.judge, Reads: kinds})
 }
 
 func (w webhookFamily) isGatekeeper() bool { return w.check == "gatekeeper" }
@@ -175,6 +179,8 @@ func (w webhookFamily) judge(in *Input, c *Cluster) []report.Finding {
 	}
 	if in.Phase == Postflight && gap == nil {
 		findings = append(findings, w.notRestored(in, c)...)
+	} else if in.Phase == Preflight && !w.isGatekeeper() {
+		findings = append(findings, in.denyingPolicies(c)...)
 	}
 	switch {
 	case w.isGatekeeper() && len(hooks) == 0:
@@ -211,16 +217,20 @@ func (w webhookFamily) inTheWay(in *Input, c *Cluster, hit Interception) report.
 	return f
 }
 
-func (hit Interception) evidence(backend WebhookBackend) []string {
+func listRequests(requests []admission.Request) string {
 	const shown = 4
-	var requests []string
-	for _, request := range hit.Requests[:min(shown, len(hit.Requests))] {
-		requests = append(requests, request.String())
+	var texts []string
+	for _, request := range requests[:min(shown, len(requests))] {
+		texts = append(texts, request.String())
 	}
-	if more := len(hit.Requests) - shown; more > 0 {
-		requests = append(requests, fmt.Sprintf("and %d more", more))
+	if more := len(requests) - shown; more > 0 {
+		texts = append(texts, fmt.Sprintf("and %d more", more))
 	}
-	evidence := []string{"failurePolicy Fail; intercepts: " + strings.Join(requests, ", "), backend.String()}
+	return strings.Join(texts, ", ")
+}
+
+func (hit Interception) evidence(backend WebhookBackend) []string {
+	evidence := []string{"failurePolicy Fail; intercepts: " + listRequests(hit.Requests), backend.String()}
 	for _, condition := range hit.MatchConditions {
 		evidence = append(evidence, "matchCondition "+condition.Name+": "+excerpt(condition.Expression))
 	}

@@ -42,15 +42,16 @@ func Collect(ctx context.Context, site *kube.Site, options Options) (*snapshot.S
 	}
 	s := &snapshot.Snapshot{
 		Time: time.Now().UTC().Truncate(time.Second), Revision: snapshot.Revision,
-		Server: site.Supervisor.Server(), Selection: options.Selection, Flags: options.Commands.Place(), Supervisor: &snapshot.Store{},
+		Server: site.Supervisor.Server(), Selection: options.Selection, Flags: options.Commands.Place(), Supervisor: &snapshot.Store{Samplers: options.Reads.Samplers},
 	}
+	supervisor.samplers = options.Reads.Samplers
 	clusters, err := readClusters(ctx, supervisor, site, s)
 	if err != nil {
 		return nil, err
 	}
 	var workloads sync.WaitGroup
-	if inside := options.Reads.From(snapshot.Workload); len(inside) > 0 {
-		workloads.Go(func() { s.Workloads = readWorkloads(ctx, site, s.Selection, clusters, inside) })
+	if len(options.Reads.From(snapshot.Workload)) > 0 {
+		workloads.Go(func() { s.Workloads = readWorkloads(ctx, site, s.Selection, clusters, options.Reads) })
 	}
 	var version struct{ GitVersion string }
 	if site.Supervisor.Get(ctx, "/version", &version) == nil {
@@ -62,6 +63,9 @@ func Collect(ctx context.Context, site *kube.Site, options Options) (*snapshot.S
 	}
 	if options.Reads.OperatorLog {
 		s.Untrusted = readUntrusted(ctx, site.Supervisor, s.Supervisor)
+	}
+	if options.Reads.TrustedCAs {
+		s.TrustedCAs = readTrustedCAs(ctx, site.Supervisor, clusters)
 	}
 	workloads.Wait()
 	discardStrangers(ctx, site, s, clusters)
@@ -112,7 +116,7 @@ func readSupervisor(ctx context.Context, supervisor *server, s *snapshot.Snapsho
 	}
 	retry := func(source snapshot.Source, namespaces []string) {
 		spec := source.Spec()
-		if list := s.Supervisor.Lists[spec.ID()]; list != nil && list.Gap != nil && list.Gap.Reason == snapshot.Refused && list.Version != "" && !spec.ClusterScoped {
+		if list := s.Supervisor.Listed(spec); list != nil && list.Gap != nil && list.Gap.Reason == snapshot.Refused && list.Version != "" && !spec.ClusterScoped {
 			supervisor.readIn(ctx, source, list, namespaces)
 			s.Supervisor.Put(spec, list)
 		}
@@ -142,7 +146,8 @@ func readAll(ctx context.Context, from *server, into *snapshot.Store, sources []
 	}
 }
 
-func readWorkloads(ctx context.Context, site *kube.Site, selection snapshot.Selection, clusters []*snapshot.Cluster, sources []snapshot.Source) map[string]*snapshot.Store {
+func readWorkloads(ctx context.Context, site *kube.Site, selection snapshot.Selection, clusters []*snapshot.Cluster, reads snapshot.Reads) map[string]*snapshot.Store {
+	sources := reads.From(snapshot.Workload)
 	if len(clusters) >= manyClusters {
 		site.ListKubeconfigs(ctx, selection.Namespace)
 	}
@@ -168,6 +173,7 @@ func readWorkloads(ctx context.Context, site *kube.Site, selection snapshot.Sele
 			}
 			reading <- struct{}{}
 			defer func() { <-reading }()
+			workload.samplers, store.Samplers = reads.Samplers, reads.Samplers
 			readAll(ctx, workload, store, sources, nil)
 			return nil
 		})

@@ -27,6 +27,8 @@ type server struct {
 	client *kube.Client
 	// groups maps each API group to its versions.
 	groups map[string][]string
+	// samplers also see the pages of the kinds that they ride on.
+	samplers []*snapshot.Sampler
 
 	lock      sync.Mutex
 	resources map[string]func() ([]metav1.APIResource, error)
@@ -59,7 +61,7 @@ func discover(ctx context.Context, client *kube.Client, timeout time.Duration) (
 
 // version finds the API version to read a kind in. It asks discovery, because RBAC answers 403 before 404.
 func (s *server) version(ctx context.Context, spec *snapshot.Spec) (string, *snapshot.Gap) {
-	if spec.Group == "" {
+	if spec.Group == "" && !spec.AnyVersion {
 		return "v1", nil
 	}
 	served := s.groups[spec.Group]
@@ -73,7 +75,7 @@ func (s *server) version(ctx context.Context, spec *snapshot.Spec) (string, *sna
 		}
 		switch {
 		case !slices.ContainsFunc(resources, func(r metav1.APIResource) bool { return r.Name == spec.Resource }):
-		case slices.Contains(spec.Versions, version):
+		case spec.Decodes(version):
 			return version, nil
 		default:
 			return "", &snapshot.Gap{Reason: snapshot.Unreachable, Detail: spec.ID() + " is served as " + version + ", which this release of vks-airlock cannot read"}
@@ -134,6 +136,9 @@ func (s *server) pages(ctx context.Context, source snapshot.Source, version, nam
 	if spec.LabelSelector != "" {
 		request.Query.Set("labelSelector", spec.LabelSelector)
 	}
+	if spec.Few {
+		request.Query.Set("limit", "3")
+	}
 	if spec.MetadataOnly {
 		request.Accept = metadataOnly
 	}
@@ -147,10 +152,17 @@ func (s *server) pages(ctx context.Context, source snapshot.Source, version, nam
 			return nil, gapOf(spec, err)
 		}
 		items, next, err := source.DecodePage(body)
+		for _, sampler := range s.samplers {
+			if err == nil && sampler.RidesOn(source) {
+				var samples []snapshot.Object
+				samples, _, err = sampler.DecodePage(body)
+				all = append(all, samples...)
+			}
+		}
 		if err != nil {
 			return nil, gapOf(spec, err)
 		}
-		if all = append(all, items...); next == "" {
+		if all = append(all, items...); next == "" || spec.Few {
 			return all, nil
 		}
 		request.Query.Set("continue", next)

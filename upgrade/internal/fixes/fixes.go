@@ -38,6 +38,7 @@ func All() []Fix {
 		{Check: checks.OtherHooks, Strategies: []string{exempt}, Plan: planWebhooks},
 		{Check: checks.ManagedFields, Plan: planManagedFields},
 		{Check: checks.KappController, Plan: planHandover},
+		{Check: checks.AddonRepository, ServiceOnly: true, Plan: planKeepRepository},
 		{Check: checks.Addon, ReviewOnly: untriedPin, Plan: planAddonPin},
 	}
 }

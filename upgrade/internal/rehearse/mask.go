@@ -19,7 +19,7 @@ const (
 
 var (
 	secretName = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)` + secretWords + `|[a-z_-]key$|pass$|^content$`)
+		return regexp.MustCompile(`(?i)` + secretWords + `|key$|pass$|^content$`)
 	})
 	// Each pattern keeps its groups.
 	secretShapes = sync.OnceValue(func() []*regexp.Regexp {
@@ -32,7 +32,7 @@ var (
 			regexp.MustCompile(`(?i)((?:` + secretWords + `)\w*=)[^\s"\\,&]+`),
 		}
 	})
-	userInfo = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[^\s:/@]+:([^\s]+)@`) })
+	userInfo = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(?:[^\s:/@]+:([^\s]+)|([^\s:/@]+))@`) })
 )
 
 // secrets holds the values that stand under a credential's name in the objects that were sent or that the server validates.
@@ -52,11 +52,10 @@ func (s *secrets) walk(value any, secret bool) {
 		if secret {
 			s.add(value)
 		} else if strings.Contains(value, "@") {
-			if _, rest, found := strings.Cut(value, "://"); found {
-				value = rest
-			}
-			if match := userInfo().FindStringSubmatch(value); match != nil {
-				s.add(match[1])
+			_, rest, isURL := strings.Cut(value, "://")
+			// In a URL, a login without a password is a token.
+			if match := userInfo().FindStringSubmatch(cmp.Or(rest, value)); match != nil && (isURL || match[1] != "") {
+				s.add(match[1] + match[2])
 			}
 		}
 	case []any:
@@ -66,8 +65,8 @@ func (s *secrets) walk(value any, secret bool) {
 	case map[string]any:
 		name, _ := value["name"].(string)
 		for key, child := range value {
-			// A reference to a Secret, and a name, are what a reader needs to find the fault.
-			if key != "name" && !strings.HasSuffix(key, "Name") && !strings.HasSuffix(key, "Ref") && key != "volumes" {
+			// Names, references and the keys of labels are what a reader needs to find the fault.
+			if !slices.Contains([]string{"name", "volumes", "tolerations", "taints", "matchExpressions"}, key) && !strings.HasSuffix(key, "Name") && !strings.HasSuffix(key, "Ref") {
 				s.walk(child, secret || secretName().MatchString(key) || key == "value" && secretName().MatchString(name))
 			}
 		}

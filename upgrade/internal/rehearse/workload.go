@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -77,13 +78,22 @@ func (s *stage) writeNamespaces(ctx context.Context, store *snapshot.Store) {
 		}
 		namespace := manifest{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Namespace"}, Metadata: metav1.ObjectMeta{Name: name}}
 		if existing != nil {
-			namespace.Metadata.Labels = existing.Labels
+			namespace.Metadata.Labels, namespace.Metadata.Annotations = existing.Labels, s.annotationsOf(ctx, name)
 			s.try(ctx, write{probe: probe, right: kube.Right{Verb: "patch", Resource: "namespaces", Name: name}, version: "v1", contentType: mergePatch, body: struct{}{}})
 		}
 		if probe.Write = snapshot.CreateNamespace; slices.Contains(admission.Rewritten(), name) {
 			s.try(ctx, write{probe: probe, right: kube.Right{Verb: "create", Resource: "namespaces"}, version: "v1", body: namespace})
 		}
 	}
+}
+
+// annotationsOf reads what a snapshot does not keep of a namespace, and a policy may demand. The roles allow only a list.
+func (s *stage) annotationsOf(ctx context.Context, namespace string) map[string]string {
+	var list struct{ Items []manifest }
+	if s.read(ctx, kube.Path("", "v1", "", "namespaces", ""), url.Values{"fieldSelector": {"metadata.name=" + namespace}}, &list) != nil || len(list.Items) == 0 {
+		return nil
+	}
+	return list.Items[0].Metadata.Annotations
 }
 
 func isSystem(namespace string) bool {
@@ -97,6 +107,19 @@ type controller struct {
 		Replicas *int
 		Template manifest
 	}
+	Status struct {
+		ObservedGeneration     int
+		DesiredNumberScheduled *int
+	}
+}
+
+// makesPods is false for a Deployment that is scaled to zero, and a DaemonSet that selects no node, such as one for Windows.
+func (c *controller) makesPods() bool {
+	wanted := c.Spec.Replicas
+	if wanted == nil && c.Status.ObservedGeneration > 0 {
+		wanted = c.Status.DesiredNumberScheduled
+	}
+	return c.Metadata.DeletionTimestamp == nil && (wanted == nil || *wanted > 0)
 }
 
 // createPods sends the Pod and not its controller, since PodSecurity and quotas let the controller pass.
@@ -128,7 +151,7 @@ func (s *stage) createPods(ctx context.Context, store *snapshot.Store, kind *sna
 			s.miss(probe, "reading the "+spec.Kind+"s of "+namespace, err)
 		}
 		for _, c := range list.Items {
-			if probe.Object.Name = c.Metadata.Name; c.Metadata.DeletionTimestamp == nil && (c.Spec.Replicas == nil || *c.Spec.Replicas > 0) {
+			if probe.Object.Name = c.Metadata.Name; c.makesPods() {
 				s.secrets.learn(c.Spec.Template.Spec)
 				s.try(ctx, write{probe: probe, right: kube.Right{Verb: "create", Resource: "pods", Namespace: namespace}, version: "v1", body: podOf(c, ownerKind)})
 			}

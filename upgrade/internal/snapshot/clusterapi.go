@@ -71,9 +71,14 @@ func (s *Status) All() Conditions {
 type Cluster struct {
 	Meta `json:"metadata"`
 	Spec struct {
-		Paused               bool     `json:"paused,omitempty"`
-		ControlPlaneRef      Ref      `json:"controlPlaneRef,omitzero"`
-		Topology             Topology `json:"topology,omitzero"`
+		Paused          bool     `json:"paused,omitempty"`
+		ControlPlaneRef Ref      `json:"controlPlaneRef,omitzero"`
+		Topology        Topology `json:"topology,omitzero"`
+		ClusterNetwork  struct {
+			Pods struct {
+				CIDRBlocks []string `json:"cidrBlocks,omitempty"`
+			} `json:"pods,omitzero"`
+		} `json:"clusterNetwork,omitzero"`
 		ControlPlaneEndpoint struct {
 			Host string `json:"host,omitempty"`
 			Port int    `json:"port,omitempty"`
@@ -84,11 +89,12 @@ type Cluster struct {
 
 // Topology is what the cluster's owner asked for.
 type Topology struct {
-	Version        string `json:"version,omitempty"`
-	Class          string `json:"class,omitempty"`          // v1beta1
-	ClassNamespace string `json:"classNamespace,omitempty"` // v1beta1
-	ClassRef       Ref    `json:"classRef,omitzero"`        // v1beta2
-	ControlPlane   Pool   `json:"controlPlane,omitzero"`
+	Version        string    `json:"version,omitempty"`
+	Class          string    `json:"class,omitempty"`          // v1beta1
+	ClassNamespace string    `json:"classNamespace,omitempty"` // v1beta1
+	ClassRef       Ref       `json:"classRef,omitzero"`        // v1beta2
+	ControlPlane   Pool      `json:"controlPlane,omitzero"`
+	Variables      Variables `json:"variables,omitempty"`
 	Workers        struct {
 		MachineDeployments []Pool `json:"machineDeployments,omitempty"`
 	} `json:"workers,omitzero"`
@@ -96,7 +102,11 @@ type Topology struct {
 
 // Pool is the control plane or one pool of workers in a Topology.
 type Pool struct {
-	Name     string `json:"name,omitempty"`
+	Name          string `json:"name,omitempty"`
+	FailureDomain string `json:"failureDomain,omitempty"`
+	Variables     struct {
+		Overrides Variables `json:"overrides,omitempty"`
+	} `json:"variables,omitzero"`
 	Metadata struct {
 		Annotations struct {
 			ResolveOSImage string `json:"run.tanzu.vmware.com/resolve-os-image,omitempty"`

@@ -13,6 +13,9 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"github.com/vks-airlock/vks-airlock/internal/problem"
 	"github.com/vks-airlock/vks-airlock/internal/safetext"
 )
@@ -44,7 +47,12 @@ type document struct {
 
 func (doc *document) is(spec *Spec) bool {
 	group, _, grouped := strings.Cut(doc.APIVersion, "/")
-	return doc.Kind == spec.Kind && (grouped && group == spec.Group || !grouped && spec.Group == "")
+	named := doc.Kind == spec.Kind
+	if spec.Kind == "" { // A rule knows only its resource.
+		plural, _ := meta.UnsafeGuessKindToResource(schema.GroupVersionKind{Kind: doc.Kind})
+		named = plural.Resource == spec.Resource
+	}
+	return named && (grouped && group == spec.Group || !grouped && spec.Group == "")
 }
 
 func (d *dump) addFile(path string, data []byte) error {
@@ -104,7 +112,7 @@ func (f *dumpFile) isEmptyList(spec *Spec) bool {
 
 // unproven is the gap of a kind that has only kubectl's empty list, which kubectl prints after a refused read too.
 func (f *dumpFile) unproven(spec *Spec) *Gap {
-	api := path.Join("/apis", spec.Group, spec.Versions[0], spec.Resource)
+	api := path.Join("/apis", spec.Group, append(slices.Clone(spec.Versions), "VERSION")[0], spec.Resource)
 	if spec.Group == "" {
 		api = path.Join("/api/v1", spec.Resource)
 	}
@@ -147,6 +155,7 @@ func (d *dump) finish(name string) (*Snapshot, error) {
 			return nil, err
 		}
 	}
+	s.TrustedCAs = trustedCAs(byCluster[""], clusters)
 	return s, nil
 }
 
@@ -192,7 +201,7 @@ func (c copies) agree(spec *Spec, path string, objects []Object) error {
 }
 
 func storeOf(files []*dumpFile, sources []Source) (*Store, error) {
-	store := &Store{}
+	store := &Store{dump: files}
 	for _, source := range sources {
 		spec, list, found := source.Spec(), &List{}, false
 		var unproven *Gap
@@ -207,12 +216,15 @@ func storeOf(files []*dumpFile, sources []Source) (*Store, error) {
 					continue
 				}
 				found, list.Version = true, doc.APIVersion[strings.LastIndex(doc.APIVersion, "/")+1:]
-				if !slices.Contains(spec.Versions, list.Version) {
+				if !spec.Decodes(list.Version) {
 					list.Gap = &Gap{Reason: NotCollected, Detail: fmt.Sprintf("the dump has %s as %s, which this release of vks-airlock cannot read", spec.ID(), list.Version)}
 				} else if doc.raw != nil {
 					before := len(list.Items)
 					if err := list.add(source, doc.raw); err != nil {
 						return nil, problem.WithNext(problem.Input("%s: reading a %s: %w", file.path, spec.Kind, err), "save the file again with kubectl, unedited")
+					}
+					if spec.sampled {
+						list.Items[before].(*Sample).Kind = doc.Kind
 					}
 					if err := seen.agree(spec, file.path, list.Items[before:]); err != nil {
 						return nil, err

@@ -33,6 +33,7 @@ func (s *Snapshot) Marshal() ([]byte, error) {
 
 type savedStore struct {
 	Gap   *Gap
+	Rules map[string]*Samples
 	Lists map[string]struct {
 		Version    string
 		Gap        *Gap
@@ -88,7 +89,12 @@ func unmarshal(data []byte) (*Snapshot, error) {
 }
 
 func (saved *savedStore) decode(side Side) (*Store, error) {
-	store := &Store{Gap: saved.Gap}
+	store := &Store{Gap: saved.Gap, Rules: saved.Rules}
+	for key, samples := range saved.Rules {
+		if samples == nil || slices.Contains(samples.Items, nil) {
+			return nil, fmt.Errorf("the rule %s has an empty entry", key)
+		}
+	}
 	for _, source := range Sources(side) {
 		from, ok := saved.Lists[source.Spec().ID()]
 		if !ok {

@@ -1,13 +1,11 @@
 package snapshot
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
 	"sort"
 	"strings"
-	"sync"
 )
 
 // Side says which API server holds a kind.
@@ -24,7 +22,9 @@ type Spec struct {
 	Side  Side
 	Group string
 	// Versions are the API versions that the Go type can decode, the preferred one first.
-	Versions       []string
+	Versions []string
+	// AnyVersion also takes others, for a type whose few fields are the same in all.
+	AnyVersion     bool
 	Kind, Resource string
 	ClusterScoped  bool
 	// Everywhere lists a Supervisor kind in all namespaces even when the run is narrowed to some.
@@ -39,6 +39,21 @@ type Spec struct {
 	ManagedFields bool
 	// Annotations are prefixes of annotations to keep, besides those that every kind keeps.
 	Annotations []string
+	// Few reads only the first objects, where any one gives the answer.
+	Few bool
+
+	// sampled marks a Sampler's spec, whose list is never saved.
+	sampled bool
+}
+
+// Decodes reports whether the kind can be read in that API version.
+func (s *Spec) Decodes(version string) bool {
+	return s.AnyVersion || slices.Contains(s.Versions, version)
+}
+
+// isWhole reports whether the kind's pages hold every object with every field.
+func (s *Spec) isWhole() bool {
+	return !s.MetadataOnly && !s.Few && s.Namespace == "" && s.LabelSelector == ""
 }
 
 // ID is the kind's name for kubectl and RBAC, and its key in a saved snapshot.
@@ -90,15 +105,9 @@ func (k *Kind[T]) Spec() *Spec { return &k.spec }
 
 // DecodePage implements Source.
 func (k *Kind[T]) DecodePage(data []byte) ([]Object, string, error) {
-	var page struct {
-		Metadata *struct{ Continue string }
-		Items    []*T
-	}
-	if err := json.Unmarshal(data, &page); err != nil {
+	page, err := decodePage[*T](&k.spec, data)
+	if err != nil {
 		return nil, "", err
-	}
-	if page.Metadata == nil {
-		return nil, "", fmt.Errorf("the answer is no list of %s", k.spec.Resource)
 	}
 	var items []Object
 	for _, item := range page.Items {
@@ -107,6 +116,19 @@ func (k *Kind[T]) DecodePage(data []byte) ([]Object, string, error) {
 		}
 	}
 	return items, page.Metadata.Continue, nil
+}
+
+type page[T any] struct {
+	Kind     string
+	Metadata *struct{ Continue string }
+	Items    []T
+}
+
+func decodePage[T any](spec *Spec, data []byte) (p page[T], err error) {
+	if err = json.Unmarshal(data, &p); err == nil && p.Metadata == nil {
+		err = fmt.Errorf("the answer is no list of %s", spec.Resource)
+	}
+	return p, err
 }
 
 // Decode implements Source.
@@ -174,71 +196,4 @@ func typed[T any](objects []Object) []*T {
 		items[i] = any(object).(*T)
 	}
 	return items
-}
-
-// List is what was read of one kind.
-type List struct {
-	Version string `json:"version,omitempty"`
-	// Gap is set unless the kind was read in all namespaces.
-	Gap *Gap `json:"gap,omitempty"`
-	// Namespaces holds the namespaces that were listed one by one, each with its own gap or null.
-	Namespaces map[string]*Gap `json:"namespaces,omitempty"`
-	Items      []Object        `json:"items,omitempty"`
-
-	index     sync.Once
-	byCluster map[[2]string][]Object
-}
-
-func (l *List) gapIn(namespace string) *Gap {
-	if gap, listed := l.Namespaces[namespace]; listed {
-		return gap
-	}
-	return l.Gap
-}
-
-func (l *List) in(namespace string) []Object {
-	from := sort.Search(len(l.Items), func(i int) bool { return l.Items[i].meta().Namespace >= namespace })
-	to := sort.Search(len(l.Items), func(i int) bool { return l.Items[i].meta().Namespace > namespace })
-	return l.Items[from:to]
-}
-
-func (l *List) of(namespace, cluster string) []Object {
-	l.index.Do(func() {
-		l.byCluster = map[[2]string][]Object{}
-		for _, item := range l.Items {
-			key := [2]string{item.meta().Namespace, item.(interface{ ClusterName() string }).ClusterName()}
-			l.byCluster[key] = append(l.byCluster[key], item)
-		}
-	})
-	return l.byCluster[[2]string{namespace, cluster}]
-}
-
-// Store is what was read from one API server.
-type Store struct {
-	// Gap is set when the server as a whole could not be read.
-	Gap   *Gap             `json:"gap,omitempty"`
-	Lists map[string]*List `json:"lists,omitempty"`
-
-	only *Reads
-}
-
-// Put adds a kind's list. It is not safe for concurrent use.
-func (s *Store) Put(spec *Spec, list *List) {
-	slices.SortStableFunc(list.Items, func(a, b Object) int {
-		return cmp.Or(cmp.Compare(a.meta().Namespace, b.meta().Namespace), cmp.Compare(a.meta().Name, b.meta().Name))
-	})
-	list.Items = slices.CompactFunc(list.Items, func(a, b Object) bool {
-		return a.meta().Name == b.meta().Name && a.meta().Namespace == b.meta().Namespace
-	})
-	if s.Lists == nil {
-		s.Lists = map[string]*List{}
-	}
-	s.Lists[spec.ID()] = list
-}
-
-func (s *Store) list(spec *Spec) *List {
-	if list := s.Lists[spec.ID()]; list != nil && !s.hides(spec) {
-		return list
-	}
-	return &List{Gap: cmp.Or(s.Gap, &Gap{Reason: NotCollected, Detail: "the input holds no " + spec.ID()})}
 }

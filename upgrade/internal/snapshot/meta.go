@@ -93,7 +93,7 @@ const SkipRebaseAnnotation = "kubernetes.vmware.com/skip-auto-cc-rebase"
 var keptAnnotations = []string{
 	"cluster.x-k8s.io/paused", "topology.cluster.x-k8s.io/", "runtime.cluster.x-k8s.io/", "run.tanzu.vmware.com/resolve-",
 	"tkg.tanzu.vmware.com/cluster-name", "tkg.tanzu.vmware.com/add-missing-fields-from-tkr", "kubernetes.vmware.com/dangerous-",
-	SkipRebaseAnnotation, HookAnnotationPrefix,
+	SkipRebaseAnnotation, HookAnnotationPrefix, KeepRepositoryAnnotation,
 	"packaging.carvel.dev/", "ext.packaging.carvel.dev/", "kapp-controller.carvel.dev/", "vks-airlock",
 }
 

@@ -9,16 +9,23 @@ type Reads struct {
 	OperatorLog bool
 	// SecondLook is a second read of the control planes that have lost their managedFields.
 	SecondLook bool
+	// TrustedCAs are the Secrets in which clusters keep the CAs for their nodes.
+	TrustedCAs bool
+	// Samplers read for catalog rules. Kinds holds each of them, or the kind that it rides on.
+	Samplers []*Sampler
 }
 
 // Everything is all that a snapshot can hold.
 func Everything() Reads {
-	return Reads{Kinds: slices.Clone(sources), OperatorLog: true, SecondLook: true}
+	return Reads{Kinds: slices.Clone(sources), OperatorLog: true, SecondLook: true, TrustedCAs: true}
 }
 
 // With returns what either needs.
 func (r Reads) With(other Reads) Reads {
-	return Reads{slices.Concat(r.Kinds, other.Kinds), r.OperatorLog || other.OperatorLog, r.SecondLook || other.SecondLook}
+	return Reads{
+		slices.Concat(r.Kinds, other.Kinds), r.OperatorLog || other.OperatorLog, r.SecondLook || other.SecondLook, r.TrustedCAs || other.TrustedCAs,
+		slices.Concat(r.Samplers, other.Samplers),
+	}
 }
 
 // Has reports whether the kind is read.
@@ -26,7 +33,11 @@ func (r Reads) Has(source Source) bool { return slices.Contains(r.Kinds, source)
 
 // From returns the kinds that are read from one side, each once.
 func (r Reads) From(side Side) []Source {
-	return slices.DeleteFunc(Sources(side), func(source Source) bool { return !r.Has(source) })
+	all := Sources(side)
+	for _, sampler := range r.Samplers {
+		all = append(all, sampler)
+	}
+	return slices.DeleteFunc(all, func(source Source) bool { return source.Spec().Side != side || !r.Has(source) })
 }
 
 // Only returns a view of the store in which no other kind was collected.

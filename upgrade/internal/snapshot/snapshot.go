@@ -32,6 +32,8 @@ type Snapshot struct {
 	Workloads map[string]*Store `json:"workloads,omitempty"`
 	// Untrusted holds the appplatform operator's log lines about bundles that it does not trust.
 	Untrusted []string `json:"untrusted,omitempty"`
+	// TrustedCAs is keyed by NAMESPACE/SECRET/KEY.
+	TrustedCAs map[string]TrustedCA `json:"trustedCAs,omitempty"`
 	// Bundles is what the registry held.
 	Bundles []Bundle `json:"bundles,omitempty"`
 	// Rehearsals is keyed by NAMESPACE/NAME, and nil unless the run rehearsed.
@@ -39,15 +41,19 @@ type Snapshot struct {
 }
 
 // Revision rises when a kind that was already read gains a field, whose absence from an older file proves nothing.
-const Revision = 1
+const Revision = 2
 
-// UnkeptHolds is the gap of a snapshot from before the fields that hold a rollout were kept, or nil.
-func (s *Snapshot) UnkeptHolds() *Gap {
-	if s.Revision >= 1 {
+// Unkept is the gap of a snapshot from before the revision that began to keep something, or nil.
+func (s *Snapshot) Unkept(revision int, what string) *Gap {
+	if s.Revision >= revision {
 		return nil
 	}
-	return &Gap{Reason: NotCollected, Detail: "not collected by the release that saved this snapshot: hook annotations, paused, deferred and OnDelete pools, " +
-		"and the conditions of MachineSets, health checks, vSphere objects and AddonInstalls"}
+	return &Gap{Reason: NotCollected, Detail: "not collected by the release that saved this snapshot: " + what}
+}
+
+// UnkeptHolds is Unkept for the fields that hold a rollout.
+func (s *Snapshot) UnkeptHolds() *Gap {
+	return s.Unkept(1, "hook annotations, paused, deferred and OnDelete pools, and the conditions of MachineSets, health checks, vSphere objects and AddonInstalls")
 }
 
 // Selection narrows a run to some clusters. The zero value selects all.

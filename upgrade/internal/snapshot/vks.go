@@ -1,6 +1,11 @@
 package snapshot
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	"encoding/json"
+	"net/url"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
 
 func tanzu(kind, resource string, clusterScoped bool) Spec {
 	return Spec{Group: "run.tanzu.vmware.com", Versions: []string{"v1alpha3"}, Kind: kind, Resource: resource, ClusterScoped: clusterScoped}
@@ -24,7 +29,7 @@ var (
 	AddonReleases           = Define[AddonRelease](addons("AddonRelease", "addonreleases", true), nil)
 	AddonInstalls           = Define[AddonInstall](addons("AddonInstall", "addoninstalls", true), nil)
 	ClusterAddons           = Define[ClusterAddon](addons("ClusterAddon", "clusteraddons", false), nil)
-	AddonRepositories       = Define[AddonRepository](addons("AddonRepository", "addonrepositories", true), nil)
+	AddonRepositories       = Define[AddonRepository](addons("AddonRepository", "addonrepositories", true), dropLogin)
 	AddonRepositoryInstalls = Define[AddonRepositoryInstall](addons("AddonRepositoryInstall", "addonrepositoryinstalls", true), nil)
 )
 
@@ -106,6 +111,13 @@ type AddonRelease struct {
 		Version  string `json:"version,omitempty"`
 		// KubernetesVersionConstraints is a semver range; empty allows any.
 		KubernetesVersionConstraints string `json:"kubernetesVersionConstraints,omitempty"`
+		// SourceVersionConstraints limits the versions that it can replace. Its form is not published, and taken to be a range.
+		SourceVersionConstraints json.RawMessage `json:"sourceVersionConstraints,omitempty"`
+		DependsOn                []struct {
+			AddonRef Ref `json:"addonRef,omitzero"`
+		} `json:"dependsOn,omitempty"`
+		// Chart is set on a Helm add-on.
+		Chart *struct{} `json:"chart,omitempty"`
 	} `json:"spec"`
 }
 
@@ -115,9 +127,13 @@ type AddonInstall struct {
 	Spec struct {
 		AddonRef Ref `json:"addonRef,omitzero"`
 		Clusters []struct {
-			Selector metav1.LabelSelector `json:"selector,omitzero"`
+			Selector    metav1.LabelSelector `json:"selector,omitzero"`
+			Constraints struct {
+				Expression string `json:"expression,omitempty"`
+			} `json:"constraints,omitzero"`
 		} `json:"clusters,omitempty"`
-		ReleaseFilter struct {
+		CrossNamespaceSelection string `json:"crossNamespaceSelection,omitempty"`
+		ReleaseFilter           struct {
 			Ref Ref `json:"ref,omitzero"`
 		} `json:"releaseFilter,omitzero"`
 	} `json:"spec"`
@@ -138,9 +154,25 @@ type AddonRepository struct {
 			ImgpkgBundle struct {
 				ImageURL string `json:"imageURL,omitempty"`
 			} `json:"imgpkgBundle,omitzero"`
+			HelmRepository struct {
+				URL string `json:"url,omitempty"`
+			} `json:"helmRepository,omitzero"`
 		} `json:"fetch,omitzero"`
 	} `json:"spec"`
 }
+
+func dropLogin(r *AddonRepository) bool {
+	helm := &r.Spec.Fetch.HelmRepository
+	address, err := url.Parse(helm.URL)
+	if helm.URL = ""; err == nil {
+		address.User, address.RawQuery = nil, ""
+		helm.URL = address.String()
+	}
+	return true
+}
+
+// KeepRepositoryAnnotation stops VKS from pointing its default AddonRepositoryInstall back at the built-in repository.
+const KeepRepositoryAnnotation = "addons.kubernetes.vmware.com/skip-vks-managed-addon-repository-update"
 
 // AddonRepositoryInstall puts an AddonRepository to use.
 type AddonRepositoryInstall struct {

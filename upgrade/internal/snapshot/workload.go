@@ -21,7 +21,50 @@ var (
 	StatefulSets       = Define[Controller](builtIn("apps", "StatefulSet", "statefulsets", false), nil)
 	DaemonSets         = Define[Controller](builtIn("apps", "DaemonSet", "daemonsets", false), nil)
 	DisruptionBudgets  = Define[DisruptionBudget](builtIn("policy", "PodDisruptionBudget", "poddisruptionbudgets", false), nil)
+
+	AdmissionPolicies = Define[AdmissionPolicy](admissionPolicy("ValidatingAdmissionPolicy", "validatingadmissionpolicies"), nil)
+	PolicyBindings    = Define[PolicyBinding](admissionPolicy("ValidatingAdmissionPolicyBinding", "validatingadmissionpolicybindings"), nil)
+
+	Nodes                  = Define[Node](Spec{Side: Workload, Versions: []string{"v1"}, Kind: "Node", Resource: "nodes", ClusterScoped: true, Few: true}, nil)
+	WorkloadStorageClasses = Define[StorageClass](Spec{
+		Side: Workload, Group: "storage.k8s.io", Versions: []string{"v1"}, Kind: "StorageClass", Resource: "storageclasses", ClusterScoped: true, Annotations: DefaultClassAnnotations,
+	}, nil)
 )
+
+func admissionPolicy(kind, resource string) Spec {
+	spec := builtIn("admissionregistration.k8s.io", kind, resource, true)
+	spec.Versions = append(spec.Versions, "v1beta1")
+	return spec
+}
+
+// DefaultClassAnnotations mark the default StorageClass.
+var DefaultClassAnnotations = []string{"storageclass.kubernetes.io/is-default-class", "storageclass.beta.kubernetes.io/is-default-class"}
+
+// AdmissionPolicy is a ValidatingAdmissionPolicy.
+type AdmissionPolicy struct {
+	Meta `json:"metadata"`
+	Spec struct {
+		MatchConstraints admission.Match `json:"matchConstraints,omitzero"`
+	} `json:"spec"`
+}
+
+// PolicyBinding puts an AdmissionPolicy into force.
+type PolicyBinding struct {
+	Meta `json:"metadata"`
+	Spec struct {
+		PolicyName        string          `json:"policyName,omitempty"`
+		ValidationActions []string        `json:"validationActions,omitempty"`
+		MatchResources    admission.Match `json:"matchResources,omitzero"`
+	} `json:"spec"`
+}
+
+// Node tells the size of each node's share of the pod range.
+type Node struct {
+	Meta `json:"metadata"`
+	Spec struct {
+		PodCIDR string `json:"podCIDR,omitempty"`
+	} `json:"spec,omitzero"`
+}
 
 // Annotations that upgrade fix leaves on what it relaxed, and that undo removes.
 const (

@@ -1,0 +1,63 @@
+package catalog_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/vks-airlock/vks-airlock/catalog"
+)
+
+func TestPublishedErrorTextsAreExplained(t *testing.T) {
+	known := must(catalog.Load())
+	for text, id := range map[string]string{
+		`EtcdMemberHealthy: Etcd reports alarms: NOSPACE`:                                                                                                       "etcd-member-unhealthy",
+		`"Waiting for control plane to pass preflight checks" failures="Machine web-x7 reports EtcdPodHealthy condition is false"`:                              "etcd-member-unhealthy",
+		`Etcd member web-cp-9 does not have a corresponding Machine`:                                                                                            "leftover-etcd-member",
+		`error creating local etcd static pod manifest file: etcdserver: Peer URLs already exists`:                                                              "etcd-join-timeout",
+		`etcdserver: can only promote a learner member which is in sync with leader`:                                                                            "etcd-join-timeout",
+		`Pod batch/report-1: deletionTimestamp set, but still not removed from the Node`:                                                                        "orphaned-pod-blocks-drain",
+		`spec.topology.version: Invalid value: "v1.35.2": version cannot be changed: there are still MachineDeployments completing a previous upgrade: [web-a]`: "previous-upgrade-unfinished",
+		`hook "BeforeClusterUpgrade" is blocking: annotation [before-upgrade.hook.cluster.cluster.x-k8s.io/backup] is set`:                                      "hook-annotation",
+		`MachineDeployment(s) web-a rollout and upgrade to version v1.35.2 deferred.`:                                                                           "deferred-pool",
+		`Node web-a-1 status is now: CIDRNotAvailable`:                                                                                                          "pod-range-exhausted",
+		`"Spec.PodCIDR is empty for Node. Please make sure --allocate-node-cidrs is enabled"`:                                                                   "pod-range-exhausted",
+		`virtualmachineclasses.vmoperator.vmware.com "best-effort-large" not found`:                                                                             "vm-class-removed",
+		`spec.storageClass: Invalid value: "gold": Storage policy is not associated with the namespace team`:                                                    "storage-policy-removed",
+		`Operation denied due to insufficient storage quota for storage policy gold in namespace team`:                                                          "storage-quota-full",
+		`spec.topology.variables[vmClass]: Invalid value: "\"small\"": variable is not defined`:                                                                 "stale-class-variables",
+		`Supervisor Service (tkg.vsphere.vmware.com) version (3.7.1+v1.36) is not compatible with the Supervisor`:                                               "not-compatible-means-unsigned",
+		`failed calling webhook "cbt.mutate.virtualmachine.vmware.com": connection refused`:                                                                     "velero-webhook-down",
+		`dial tcp: lookup projects.packages.broadcom.com: no such host`:                                                                                         "addon-repository-reset",
+		`denied the request: AddonRepository is in use by an AddonRepositoryInstall`:                                                                            "addon-repository-immutable",
+		`dependency "cert-manager" not installed`:                                                                                                               "addon-dependency-missing",
+		`ClusterBootstrap conditions Antrea-ReconcileFailed indicate reconcile has failed`:                                                                      "daemonset-on-delete",
+		`kapp: Error: Timed out waiting after 30s for resources: [apiservice/v1alpha1.data.packaging.carvel.dev (apiregistration.k8s.io/v1) cluster]`:           "registry-allow-list",
+		`pods "antrea-agent-x" is forbidden: ValidatingAdmissionPolicy 'registries' with binding 'all' denied request: no`:                                      "admission-policy-denies",
+		`PodDisruptionBudgets blocking rollouts: shop/db`:                                                                                                       "pdb-without-pods",
+		`MisconfiguredSoftwareChecks failed: [kyverno]`:                                                                                                         "system-checks",
+	} {
+		if got := recognised(known.Recognize(text)); !slices.Contains(strings.Fields(strings.ReplaceAll(got, "?", "")), id) {
+			t.Errorf("%s: got %q, want %s", text, got, id)
+		}
+	}
+}
+
+func TestARouteShowsTheIssuesOfTheReleasesThatItStopsAt(t *testing.T) {
+	known := must(catalog.Load())
+	for route, want := range map[[2]string]string{
+		{"3.5.1", "3.6.2"}: "data-services-manager foreign-library-image",
+		{"3.6.3", "3.7.1"}: "machine-config-crd-missing addon-repository-new-default",
+		{"3.6.3", "3.8.0"}: "addon-repository-new-default",
+	} {
+		var got []string
+		for _, hop := range must(known.Path(route[0], route[1])).Hops {
+			for _, issue := range hop.Issues {
+				got = append(got, issue.ID)
+			}
+		}
+		if strings.Join(got, " ") != want {
+			t.Errorf("%s: got %q, want %q", route, got, want)
+		}
+	}
+}

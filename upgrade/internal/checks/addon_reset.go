@@ -1,0 +1,61 @@
+package checks
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/vks-airlock/vks-airlock/catalog"
+	"github.com/vks-airlock/vks-airlock/report"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/snapshot"
+)
+
+// Every air-gapped site points VKS's default AddonRepositoryInstall at its own mirror. VKS points it back at the public
+// repository unless it is annotated, and from 3.7 on each release adds another default install, which is public again.
+//
+// Not faults: an install of the site's own, and a default one that names a built-in repository, such as 3.8's twin for the depot.
+func isRedirected(s *snapshot.Store, install *snapshot.AddonRepositoryInstall) bool {
+	repository, _ := repositoryOf(s, install)
+	return strings.HasPrefix(install.Name, "default-addon-repo-install") && repository != nil && !strings.HasPrefix(repository.Name, "builtin-") &&
+		!catalog.IsPublic(location(repository)+"/")
+}
+
+func isGuarded(install *snapshot.AddonRepositoryInstall) bool {
+	return install.Annotations[snapshot.KeepRepositoryAnnotation] == "true"
+}
+
+// UnguardedRedirects returns the default installs that VKS will point back.
+func UnguardedRedirects(s *snapshot.Store) []*snapshot.AddonRepositoryInstall {
+	installs, _ := snapshot.AddonRepositoryInstalls.All(s)
+	return slices.DeleteFunc(installs, func(install *snapshot.AddonRepositoryInstall) bool {
+		return !isRedirected(s, install) || isGuarded(install)
+	})
+}
+
+func (in *Input) resetRisks(install *snapshot.AddonRepositoryInstall) []report.Finding {
+	if !isRedirected(in.Supervisor, install) {
+		return nil
+	}
+	var findings []report.Finding
+	names := "it names the site's repository " + install.Spec.AddonRepositoryRef.Name
+	upgrading := in.Phase == Preflight && in.Service != nil && in.Service.Version != in.Installed
+	if !isGuarded(install) && !in.lacks("whether VKS will leave the add-on repository alone", in.Snapshot.Unkept(2, "the annotations of AddonRepositoryInstalls")) {
+		f := report.Finding{
+			Status: report.Warn, Object: "reset", Evidence: []string{names, "it lacks the annotation " + snapshot.KeepRepositoryAnnotation + `: "true"`},
+			Message: "VKS will point this install back at the public repository, from which no add-on can be pulled inside the gap",
+		}
+		if upgrading {
+			f.Status = report.Fail
+		}
+		findings = append(findings, in.known("addon-repository-reset", in.fixable(nil, f)))
+	}
+	if !upgrading {
+		return findings
+	}
+	if old, _ := vksBelow(in.Service.Version, "3.7.0"); !old {
+		findings = append(findings, in.known("addon-repository-new-default", report.Finding{
+			Status: report.Warn, Object: "successor", Evidence: []string{names},
+			Message: "VKS " + in.Service.Version + " will add a default install of its own, which names the public repository whatever this one says",
+		}))
+	}
+	return findings
+}

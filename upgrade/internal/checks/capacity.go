@@ -1,0 +1,128 @@
+package checks
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"regexp"
+	"slices"
+	"strconv"
+
+	"github.com/vks-airlock/vks-airlock/report"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/snapshot"
+)
+
+// A rollout makes each new node before it removes an old one. Running nodes do not notice that the pod range is used up, or that
+// their VM class or storage policy was taken off the namespace, so these faults wait for the next upgrade.
+//
+// Only a missing storage policy fails, since that is VM Operator's own rule. The rest is inferred, and warns.
+var _ = register(Check{
+	ID: "capacity", Only: Preflight, Cluster: judgeCapacity,
+	Reads: reads(snapshot.MachineDeployments, snapshot.PackageInstalls, snapshot.VMClasses, snapshot.StorageClasses,
+		snapshot.PolicyQuotas, snapshot.ResourceQuotas, snapshot.Zones, snapshot.Nodes),
+})
+
+const roomQuestion = "whether there is room for a new node"
+
+func judgeCapacity(in *Input, c *Cluster) []report.Finding {
+	in.lacks(roomQuestion, in.Snapshot.Unkept(2, "the clusters' pod ranges, VM classes and storage classes"))
+	plans := c.NodePlans()
+	findings := slices.Concat(in.podRange(c), in.vmClasses(c, plans), in.storage(c, plans), in.zones(c, plans))
+	return in.orPassIfRead(findings, "nothing shows a lack of room for a new node")
+}
+
+func (in *Input) podRange(c *Cluster) []report.Finding {
+	var findings []report.Finding
+	for _, block := range c.Spec.ClusterNetwork.Pods.CIDRBlocks {
+		pods, err := netip.ParsePrefix(block)
+		if err != nil || !pods.Addr().Is4() {
+			continue
+		}
+		mask := in.nodeMask(c, pods)
+		if subnets, nodes := (int64(1)<<(32-pods.Bits()))>>(32-mask), in.wantedNodes(c); subnets <= nodes {
+			findings = append(findings, in.known("pod-range-exhausted", report.Finding{
+				Status: report.Warn, Object: c.Object("PodRange", block), Message: "the pod range has no subnet left for a new node, whose CNI agent will crash",
+				Evidence: []string{fmt.Sprintf("%s holds %d subnets of /%d, and the cluster has %d nodes", block, subnets, mask, nodes)},
+			}))
+		}
+	}
+	return findings
+}
+
+// nodeMask is the size of a node's subnet: as a node has it, else as the controller manager is told, else Kubernetes' default.
+func (in *Input) nodeMask(c *Cluster, pods netip.Prefix) int {
+	nodes, _ := snapshot.Nodes.All(c.Workload)
+	for _, node := range nodes {
+		if subnet, err := netip.ParsePrefix(node.Spec.PodCIDR); err == nil && subnet.Addr().Is4() == pods.Addr().Is4() {
+			return subnet.Bits()
+		}
+	}
+	if plane, _ := c.ControlPlane(in); plane != nil {
+		for _, argument := range plane.Spec.KubeadmConfigSpec.ClusterConfiguration.ControllerManager.ExtraArgs {
+			mask, err := strconv.Atoi(argument.Value)
+			if (argument.Name == "node-cidr-mask-size" || argument.Name == "node-cidr-mask-size-ipv4") && err == nil && mask > 0 && mask <= 32 {
+				return mask
+			}
+		}
+	}
+	return 24
+}
+
+// wantedNodes goes by the replicas, since during a rollout the Machines include the extra one.
+func (in *Input) wantedNodes(c *Cluster) int64 {
+	t := in.treeOf(c)
+	if in.lacks(roomQuestion, t.planeGap, t.poolsGap) || t.plane == nil {
+		return int64(len(t.machines))
+	}
+	nodes := *cmp.Or(t.plane.Spec.Replicas, &t.plane.Status.Replicas)
+	for _, pool := range t.pools {
+		nodes += *cmp.Or(pool.Spec.Replicas, &pool.Status.Replicas)
+	}
+	return int64(nodes)
+}
+
+func (in *Input) vmClasses(c *Cluster, plans []snapshot.NodePlan) []report.Finding {
+	var findings []report.Finding
+	for _, plan := range plans {
+		if plan.VMClass == "" {
+			continue
+		}
+		class, gap := snapshot.VMClasses.Get(in.Supervisor, c.Namespace, plan.VMClass)
+		if in.lacks(roomQuestion, gap); class == nil && gap == nil {
+			findings = addOnce(findings, in.known("vm-class-removed", report.Finding{
+				Status: report.Warn, Object: c.Object("VirtualMachineClass", plan.VMClass), Evidence: []string{plan.Pool + " uses it"},
+				Message: "the namespace has no VM class " + plan.VMClass + ", so no new node can be made from it",
+			}))
+		}
+	}
+	return findings
+}
+
+// vcfSuffix is in a Supervisor's version, as in v1.34.9+vmware.1-vsc9.1.1.0.
+var vcfSuffix = regexp.MustCompile(`vsc(\d+\.\d+)`)
+
+// zones looks for pools that VKS 3.6 may place in any zone, while their disks are bound to one at once.
+func (in *Input) zones(c *Cluster, plans []snapshot.NodePlan) []report.Finding {
+	vks, _ := in.VKS()
+	oldVKS, _ := vksBelow(vks, "3.6.0")
+	if vcf := vcfSuffix.FindStringSubmatch(in.Snapshot.SupervisorVersion); vcf != nil {
+		if oldVCF, _ := vksBelow(vcf[1]+".0", "9.1.0"); oldVCF {
+			return nil
+		}
+	}
+	var findings []report.Finding
+	for _, plan := range plans {
+		class, _ := snapshot.StorageClasses.Get(in.Supervisor, "", plan.StorageClass)
+		if oldVKS || plan.ControlPlane || plan.FailureDomain != "" || class == nil || class.VolumeBindingMode == "WaitForFirstConsumer" {
+			continue
+		}
+		zones, gap := snapshot.Zones.In(in.Supervisor, c.Namespace)
+		if in.lacks(roomQuestion, gap); len(zones) > 1 {
+			findings = append(findings, in.known("pool-without-zone", report.Finding{
+				Status: report.Warn, Object: c.Object("Pool", plan.Pool), Message: "the pool names no zone and its storage class binds at once, so a new node may not be placed",
+				Evidence: []string{fmt.Sprintf("the namespace has %d zones, and the StorageClass %s binds Immediate", len(zones), class.Name)},
+			}))
+		}
+	}
+	return findings
+}

@@ -1,0 +1,159 @@
+package checks
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/vks-airlock/vks-airlock/catalog"
+	"github.com/vks-airlock/vks-airlock/report"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/snapshot"
+)
+
+// A ClusterClass carries a range of Kubernetes minors. When a cluster's version changes, VKS moves it to a newer built-in class,
+// unless it has the annotation that clusters from before VKS 3.2 were given (KB 404143).
+//
+// The catalog knows the class for some minors, and what it shows is release's to report. The class's own labels answer for the
+// rest: a newer minor, or a class of the site's own. Whichever of the two checks runs alone reports both.
+var _ = register(Check{ID: "cluster-class", Only: Preflight, Cluster: judgeClass, Reads: classKinds.With(releaseKindsRead)})
+
+var classKinds = reads(snapshot.ClusterClasses, snapshot.PackageInstalls)
+
+const (
+	lowestLabel  = "kubernetes.vmware.com/min-version-supported"
+	highestLabel = "kubernetes.vmware.com/max-version-supported"
+	// Every built-in ClusterClass supports the minors up to this one.
+	anyClassMinor = 33
+)
+
+func judgeClass(in *Input, c *Cluster) []report.Finding {
+	if !c.Target.Known() || c.Target.Covers(c.Current) || c.Class().Name == "" {
+		return one(report.Skip, "the cluster needs no class for another version")
+	}
+	byCatalog, byLabels := in.classByCatalog(c), in.classByLabels(c)
+	switch {
+	case labelsDecide(byCatalog, byLabels):
+		return byLabels
+	case !in.runs("release") && byCatalog != nil:
+		return byCatalog
+	}
+	return one(report.Skip, "the class is judged under release, by the catalog")
+}
+
+// classSupport is release's part.
+func (in *Input) classSupport(c *Cluster) []report.Finding {
+	byCatalog, byLabels := in.classByCatalog(c), in.classByLabels(c)
+	switch {
+	case !labelsDecide(byCatalog, byLabels):
+		return byCatalog
+	case !in.runs("cluster-class") && byLabels[0].Status != report.Pass:
+		return byLabels
+	}
+	return nil
+}
+
+// labelsDecide holds where the labels have an answer, and the catalog shows no fault.
+func labelsDecide(byCatalog, byLabels []report.Finding) bool {
+	return byLabels != nil && (byCatalog == nil || byCatalog[0].Status == report.Pass || byCatalog[0].Status == report.Unknown || byCatalog[0].Unchecked)
+}
+
+// builtInVersion is the version in a built-in class's name. For another class it is no version.
+func builtInVersion(class string) (version string, builtIn bool) {
+	if class == "tanzukubernetescluster" {
+		return "v3.1.0", true // The name of the built-in class before it had versions.
+	}
+	return strings.CutPrefix(class, "builtin-generic-")
+}
+
+// willRebase reports whether VKS will still choose the cluster's class.
+func (c *Cluster) willRebase() bool {
+	_, builtIn := builtInVersion(c.Class().Name)
+	return builtIn && !c.HasAnnotation(snapshot.SkipRebaseAnnotation) && !c.Target.Covers(ParseVersion(c.Spec.Topology.Version))
+}
+
+func (c *Cluster) aboutClass() report.Finding {
+	return report.Finding{Object: c.Object("ClusterClass", c.Class().Name), Evidence: []string{c.step(), "its ClusterClass is " + cmp.Or(c.Class().Name, "not set")}}
+}
+
+func (in *Input) stuckOnClass(c *Cluster, f report.Finding) report.Finding {
+	f.Status, f.Remedy = in.StallsAtTarget(c), "change the class together with the version: "+in.Commands.Kubectl("edit", "clusters.cluster.x-k8s.io", "-n", c.Namespace, c.Name)
+	if _, builtIn := builtInVersion(c.Class().Name); builtIn && c.HasAnnotation(snapshot.SkipRebaseAnnotation) {
+		f.Evidence = append(f.Evidence, "the annotation "+snapshot.SkipRebaseAnnotation+" keeps VKS from changing the class")
+		f.Remedy = "before changing the version: " + in.Commands.Kubectl("annotate", "clusters.cluster.x-k8s.io", "-n", c.Namespace, c.Name, snapshot.SkipRebaseAnnotation+"-")
+	}
+	return in.known("class-too-old", f)
+}
+
+func (in *Input) classByCatalog(c *Cluster) []report.Finding {
+	minor := catalog.Minor(c.Target.Minor)
+	needed, known := in.Catalog.ClusterClassFor(minor)
+	if !known && minor <= anyClassMinor {
+		return nil
+	}
+	version, _ := builtInVersion(c.Class().Name)
+	f := c.aboutClass()
+	switch old, comparable := vksBelow(version, strings.TrimPrefix(needed, "v")); {
+	case !known || !comparable:
+		leaveOpen(&f, in.StallsAtTarget(c))
+		f.Message = "could not tell whether the ClusterClass supports Kubernetes " + minor.String()
+		f.Remedy = "look it up in the release notes; then add it to a --catalog file, or for a class of your own waive this finding"
+	case old && c.willRebase():
+		f.Status, f.Message = report.Pass, fmt.Sprintf("VKS will move the cluster to the ClusterClass builtin-generic-%s or later when its version is changed", needed)
+	case old:
+		f.Message = fmt.Sprintf("Kubernetes %s needs the ClusterClass builtin-generic-%s or later", minor, needed)
+		f = in.stuckOnClass(c, f)
+	default:
+		return nil
+	}
+	return []report.Finding{f}
+}
+
+// carries reads a class's labels. Without the upper one they say nothing.
+func carries(class *snapshot.ClusterClass, target Version) (fits, labelled bool) {
+	lowest, highest := ParseVersion(class.Labels[lowestLabel]), ParseVersion(class.Labels[highestLabel])
+	return lowest.Minor <= target.Minor && target.Minor <= highest.Minor, highest.Known()
+}
+
+// classByLabels returns nil where the labels cannot tell.
+func (in *Input) classByLabels(c *Cluster) []report.Finding {
+	class, _ := snapshot.ClusterClasses.Get(in.Supervisor, c.Class().Namespace, c.Class().Name)
+	if class == nil {
+		return nil
+	}
+	f, minor := c.aboutClass(), catalog.Minor(c.Target.Minor)
+	fits, labelled := carries(class, c.Target)
+	if fits {
+		return one(report.Pass, "by its labels, the ClusterClass %s carries Kubernetes %s", class.Name, minor)
+	}
+	if labelled {
+		f.Evidence = append(f.Evidence, "its labels give "+cmp.Or(class.Labels[lowestLabel], "any version")+" to "+class.Labels[highestLabel])
+	}
+	if !c.willRebase() {
+		if !labelled {
+			return nil
+		}
+		f.Message = fmt.Sprintf("the ClusterClass cannot carry Kubernetes %s", minor)
+		return []report.Finding{in.stuckOnClass(c, f)}
+	}
+	public, gap := snapshot.ClusterClasses.In(in.Supervisor, snapshot.PublicNamespace)
+	own, _ := builtInVersion(class.Name)
+	for _, other := range public {
+		version, builtIn := builtInVersion(other.Name)
+		if newer, _ := vksBelow(own, strings.TrimPrefix(version, "v")); builtIn && newer {
+			fits, says := carries(other, c.Target)
+			if labelled = labelled && says; fits {
+				return one(report.Pass, "VKS will move the cluster to a newer ClusterClass when its version is changed, and %s carries Kubernetes %s", other.Name, minor)
+			}
+		}
+	}
+	if !labelled || gap != nil {
+		return nil
+	}
+	f.Status, f.Message = in.StallsAtTarget(c), fmt.Sprintf("neither the cluster's ClusterClass nor a newer built-in one carries Kubernetes %s", minor)
+	f.Remedy = "upgrade VKS first; vks-airlock catalog list shows which release supports " + minor.String()
+	if in.Service != nil && in.Service.Version != in.Installed {
+		// The target's own class is not on the Supervisor yet.
+		return nil
+	}
+	return []report.Finding{in.known("class-too-old", f)}
+}

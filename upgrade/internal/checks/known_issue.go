@@ -1,0 +1,174 @@
+package checks
+
+import (
+	"cmp"
+	"errors"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/vks-airlock/vks-airlock/catalog"
+	"github.com/vks-airlock/vks-airlock/report"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/snapshot"
+)
+
+// A fault that is only a condition on one object is a rule in the catalog, and a match is a finding of its issue's check.
+// known-issue is the check of those that belong to no other, such as one version's bug with one cluster variable.
+var knownIssue = register(Check{ID: "known-issue", Only: Preflight, Site: func(*Input) []report.Finding {
+	return one(report.Pass, "no object matches a rule of the catalog")
+}})
+
+// Judge runs the wanted checks of the input's gate, each with its rules. The rules of another command's check run in preflight.
+func Judge(in *Input, wanted func(id string) bool) []report.Finding {
+	rules := compileRules(in.Catalog, func(issue catalog.Issue) bool {
+		phase := Preflight
+		if i := slices.IndexFunc(registered, func(c *Check) bool { return c.ID == issue.Check }); i >= 0 {
+			phase = cmp.Or(registered[i].Only, in.Phase)
+		}
+		return phase == in.Phase && wanted(issue.Check)
+	})
+	var findings, ruled []report.Finding
+	for _, check := range For(in.Phase) {
+		if wanted(check.ID) {
+			findings = append(findings, check.Run(in)...)
+		}
+	}
+	// A gap is told once for each check, however many rules it blinds.
+	told := map[[3]string]bool{}
+	gapOf := func(f report.Finding) (gap [3]string, open bool) {
+		return [3]string{f.Check, f.Cluster, strings.Join(f.Evidence, "\n")}, f.Unchecked || f.Status == report.Unknown
+	}
+	for _, f := range findings {
+		if gap, open := gapOf(f); open {
+			told[gap] = true
+		}
+	}
+	faulty := map[[2]string]bool{}
+	for _, r := range rules {
+		for _, f := range in.judgeRule(r) {
+			f.Check, f.Object = r.issue.Check, cmp.Or(f.Object, f.Cluster, "Supervisor")
+			gap, open := gapOf(f)
+			if open && told[gap] {
+				continue
+			}
+			if ruled, told[gap] = append(ruled, f), open; f.Status != report.Skip {
+				faulty[[2]string{f.Check, f.Cluster}] = true
+				faulty[[2]string{f.Check, ""}] = faulty[[2]string{f.Check, ""}] || judgesOnlySite(f.Check)
+			}
+		}
+	}
+	findings = slices.DeleteFunc(findings, func(f report.Finding) bool { return f.Status == report.Pass && faulty[[2]string{f.Check, f.Cluster}] })
+	return append(findings, ruled...)
+}
+
+func judgesOnlySite(id string) bool {
+	return slices.ContainsFunc(registered, func(c *Check) bool { return c.ID == id && c.Cluster == nil })
+}
+
+func (in *Input) judgeRule(r *rule) []report.Finding {
+	if sideOf(r.Rule) == snapshot.Supervisor {
+		return in.judgeSamples(r, in.Supervisor, nil)
+	}
+	var findings []report.Finding
+	for _, c := range in.Clusters {
+		for _, f := range in.judgeSamples(r, c.Workload, c) {
+			// What an older role or file lacks, it lacks for every cluster.
+			if f.Object != "" || f.Status == report.Unknown || c.Workload.Gap != nil {
+				f.Cluster = c.Key()
+			} else if f.Status == report.Skip && len(findings) > 0 {
+				continue
+			}
+			findings = append(findings, f)
+		}
+	}
+	return findings
+}
+
+func (in *Input) judgeSamples(r *rule, store *snapshot.Store, inside *Cluster) []report.Finding {
+	samples := cmp.Or(in.kept(r, store, inside), &snapshot.Samples{
+		Gap: cmp.Or(store.Gap, &snapshot.Gap{Reason: snapshot.NotCollected, Detail: "the input holds nothing for the rules over " + r.Resource}),
+	})
+	var narrowed []string
+	if r.sampler.Narrows() {
+		narrowed = in.Snapshot.Selection.Namespaces()
+	}
+	var findings []report.Finding
+	// An API that this VKS lacks is nothing new to a check with its own reads, while under known-issue it may be a typing error.
+	if gap := samples.GapIn(narrowed); gap.Blind() || gap != nil && r.issue.Check == knownIssue.ID {
+		findings = in.unreadLater(gap, "whether any of the "+r.Resource+" shows a known issue")
+	}
+	for _, sample := range samples.Items {
+		if f, c, selected := in.placeSample(r, sample, inside); selected {
+			findings = append(findings, in.judgeSample(r, sample, c, f)...)
+		}
+	}
+	return findings
+}
+
+// placeSample names the object, and says whether the run takes in its cluster.
+func (in *Input) placeSample(r *rule, sample *snapshot.Sample, inside *Cluster) (f report.Finding, c *Cluster, selected bool) {
+	switch name := sample.ClusterName(); {
+	case inside != nil:
+		c, f.Object, selected = inside, inside.Object(sample.Kind, sample.Key()), true
+	case name == "":
+		f.Object, selected = path.Join(sample.Kind, sample.Key()), true
+	default:
+		f.Cluster, c = sample.Namespace+"/"+name, in.clusterOf(sample)
+		f.Object = path.Join(f.Cluster, sample.Kind, sample.Name)
+		// A cluster on its way out will not roll, but it can still be in the way of VKS's own upgrade.
+		selected = c != nil || r.issue.Check == ServicePath.ID && in.Selection.Has(sample.Namespace, name) && in.Snapshot.Selection.Has(sample.Namespace, name)
+	}
+	if r.issue.Check == knownIssue.ID {
+		f.Object += "/" + r.issue.ID // So that a waiver for one issue covers no other.
+	}
+	return f, c, selected
+}
+
+func (in *Input) judgeSample(r *rule, sample *snapshot.Sample, c *Cluster, f report.Finding) []report.Finding {
+	v, guessed := in.versionsFor(c)
+	var match bool
+	var err error
+	switch verdict := sample.Verdict; {
+	case verdict == nil:
+		match, err = r.matches(sample.Fields, v)
+	case verdict.For != nil && *verdict.For != r.condition.Used(v):
+		err = errors.New("the snapshot keeps only its verdict, and that was for other versions: run the gate against the site")
+	case verdict.Failed:
+		err = errors.New("it met a field that is absent or of another type, a version that is not known, or its cost limit; a sensitive rule does not say which")
+	default:
+		match = verdict.Match
+	}
+	what := sample.Kind + " " + sample.Key()
+	f.Reference = r.issue.Reference
+	switch {
+	case err != nil:
+		leaveOpen(&f, report.Warn)
+		f.Message, f.Evidence = couldNotTell+"whether this has the known issue "+r.issue.ID, []string{"its rule could not be evaluated on " + what + ": " + excerpt(err.Error())}
+		f.Remedy = "look for yourself, or mend the rule: " + in.Commands.Airlock("catalog", "explain", r.issue.ID)
+		return []report.Finding{f}
+	case !match:
+		return nil
+	}
+	f.Status, f.Message, f.Evidence = report.Status(r.Status), r.issue.Title, []string{r.issue.Cause, what + " matches a rule of the known issue " + r.issue.ID}
+	if guessed && r.condition.Used(v).TargetKubernetes != "" {
+		f.Status, f.Evidence = report.Warn, append(f.Evidence, "Kubernetes "+v.TargetKubernetes+" is only the next minor, since no --to-kubernetes was given")
+	} else if r.RolloutOnly && in.ServiceOnly() {
+		f.Status = report.Warn
+	}
+	f.Remedy = in.advice(r.issue, c)
+	if len(r.Kubectl) > 0 {
+		f.Remedy += "\nHere: " + in.kubectlFor(r, sample, c)
+	}
+	return []report.Finding{f}
+}
+
+func (in *Input) kubectlFor(r *rule, sample *snapshot.Sample, c *Cluster) string {
+	own, words := strings.NewReplacer("{namespace}", sample.Namespace, "{name}", sample.Name), slices.Clone(r.Kubectl)
+	for i := range words {
+		words[i] = own.Replace(words[i])
+	}
+	if sideOf(r.Rule) == snapshot.Workload {
+		return in.Commands.Inside(c.Key(), words...)
+	}
+	return in.Commands.Kubectl(words...)
+}

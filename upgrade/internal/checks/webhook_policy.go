@@ -1,0 +1,51 @@
+package checks
+
+import (
+	"slices"
+
+	"github.com/vks-airlock/vks-airlock/report"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/admission"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/snapshot"
+)
+
+// A ValidatingAdmissionPolicy needs no backend, but one such as a registry allow-list refuses the system's pods, whose images come
+// from localhost:5000. Its expressions are not evaluated here, so it warns, unless a rehearsal has had the server's own answer.
+var policyKinds = reads(snapshot.AdmissionPolicies, snapshot.PolicyBindings)
+
+func (in *Input) denyingPolicies(c *Cluster) []report.Finding {
+	bindings, bindingsGap := snapshot.PolicyBindings.All(c.Workload)
+	_, policiesGap := snapshot.AdmissionPolicies.All(c.Workload)
+	if c.Workload.Gap != nil || in.podsRehearsed(c) || in.lacks("which admission policies the clusters have", bindingsGap, policiesGap) || len(bindings) == 0 {
+		return nil
+	}
+	requests := slices.DeleteFunc(nodeRequests(c.Workload), func(r admission.Request) bool {
+		return !slices.Contains([]string{"pods", "daemonsets", "deployments", "replicasets"}, r.Resource)
+	})
+	var findings []report.Finding
+	for _, binding := range bindings {
+		policy, _ := snapshot.AdmissionPolicies.Get(c.Workload, "", binding.Spec.PolicyName)
+		if policy == nil || !slices.Contains(binding.Spec.ValidationActions, "Deny") {
+			continue
+		}
+		matched := slices.DeleteFunc(slices.Clone(requests), func(r admission.Request) bool {
+			return !policy.Spec.MatchConstraints.Matches(r) || !binding.Spec.MatchResources.Matches(r)
+		})
+		if len(matched) > 0 {
+			findings = append(findings, in.known("admission-policy-denies", report.Finding{
+				Status: report.Warn, Object: c.Object("ValidatingAdmissionPolicyBinding", binding.Name),
+				Message:  "this binding lets the policy " + policy.Name + " deny the system's pods, which a new node needs",
+				Evidence: []string{"it matches: " + listRequests(matched)},
+				Remedy:   "exempt the system namespaces from it, or have the server judge those pods: " + in.Commands.Airlock("upgrade", "preflight", "--cluster", c.Key(), "--rehearse"),
+			}))
+		}
+	}
+	return findings
+}
+
+// podsRehearsed reports whether the server accepted every system pod from its real writer.
+func (in *Input) podsRehearsed(c *Cluster) bool {
+	r := in.Snapshot.Rehearsals[c.Key()]
+	isPod := func(p snapshot.Probe) bool { return p.Write == snapshot.CreatePod }
+	return r != nil && slices.ContainsFunc(r.Probes, isPod) &&
+		!slices.ContainsFunc(r.Probes, func(p snapshot.Probe) bool { return isPod(p) && (p.Outcome != snapshot.Accepted || p.As == "") })
+}
