@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -115,7 +116,7 @@ func TestWhatADumpLacksIsUnknown(t *testing.T) {
 	appended := writeFile(t, []byte(asYAML(lists["clusters"])+asYAML(lists["tanzukubernetesreleases"])), t.TempDir(), "all.txt")
 	for _, postflight := range []bool{false, true} {
 		for _, f := range judgeFiles(t, upgrade.Gate{Postflight: postflight, Kubernetes: "1.34"}, appended).Findings {
-			if f.Status == "pass" && f.Check != "kapp-controller" {
+			if f.Status == "pass" && !slices.Contains([]string{"kapp-controller", "capacity", "known-issue"}, f.Check) {
 				t.Errorf("Clusters and releases alone gave a pass: %+v", f)
 			}
 		}

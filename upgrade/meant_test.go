@@ -150,7 +150,7 @@ func TestCheckReadsNoMoreThanItDeclares(t *testing.T) {
 	s.add(s.cluster.Secret(t, s.workload.Front(t, record)))
 	want(t, s.run(upgrade.Gate{Checks: []string{"pdb"}, Site: upgrade.Site{Kubeconfig: s.supervisor.Front(t, record)}}))
 	slices.Sort(lists)
-	if got := strings.Join(lists, " "); got != "clusters daemonsets deployments kubeadmcontrolplanes machines poddisruptionbudgets statefulsets tanzukubernetesclusters" {
+	if got := strings.Join(lists, " "); got != "clusters daemonsets deployments kubeadmcontrolplanes machines packageinstalls poddisruptionbudgets statefulsets tanzukubernetesclusters" {
 		t.Errorf("it listed %s", got)
 	}
 }

@@ -130,7 +130,7 @@ func TestUserOfOneNamespace(t *testing.T) {
 	gate := upgrade.Gate{Postflight: true, Site: upgrade.Site{Kubeconfig: editor, Namespace: "team"}}
 	r := s.settled(gate, func(*report.Report) bool { return true })
 	// VKS's own package, the installed repository and the public ClusterClass are outside the namespace.
-	want(t, r, "unknown addon-repository", "unknown pkgi", "warn cluster-health")
+	want(t, r, "unknown addon-repository", "unknown pkgi", "warn cluster-health", "warn supervisor-services")
 	wantText(t, text(r), "PASS  rollout  the cluster is at")
 
 	gate.Site.Namespace = ""

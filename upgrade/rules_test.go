@@ -57,7 +57,7 @@ func TestASitesOwnRules(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			gate := upgrade.Gate{Kubernetes: c.to, Checks: []string{"known-issue"}, Catalog: withRule(t, c.rule), Site: upgrade.Site{Kubeconfig: s.supervisor.Kubeconfig}}
-			snapshot, live := site{T: t}.collect(gate)
+			snapshot, live := site{T: t, supervisor: s.supervisor}.collect(gate)
 			if c.want == "" {
 				want(t, live)
 			} else if want(t, live, c.want+" known-issue"); strings.Contains(text(live), "PASS") {
@@ -125,9 +125,9 @@ func TestAProxysPasswordIsNeitherPrintedNorSaved(t *testing.T) {
 		t.Error("the password was written")
 	}
 	want(t, judgeFiles(t, upgrade.Gate{}, file), "fail known-issue")
-	want(t, s.run(forService("3.8.0+v1.37")))
+	want(t, judgeFiles(t, forService("3.8.0+v1.37"), file))
 	// The verdict was for the installed VKS, and says nothing about another.
-	wantText(t, text(judgeFiles(t, forService("3.8.0+v1.37"), file)), "WARN  known-issue", "for other versions")
+	wantText(t, text(judgeFiles(t, forService("3.7.0+v1.36"), file)), "WARN  known-issue", "for other versions")
 
 	proxy("hunter2")
 	snapshot, r = s.collect(upgrade.Gate{Kubernetes: "1.35"})

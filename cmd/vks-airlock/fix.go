@@ -25,12 +25,13 @@ func (a *app) fixCommand() *cobra.Command {
 		Long: `Run one check now, and print the plan that mends what it finds: each object, a diff and the equivalent
 kubectl command. Nothing is changed without --apply.
 
-  pkgi             once the missing signature is in the registry, restart the appplatform operator
-  gatekeeper       exempt the system namespaces; or --strategy fail-open, or --strategy remove
-  webhook          exempt the system namespaces from another product's fail-closed webhook
-  managed-fields   give lost managedFields back to Cluster API; the spec is not touched
-  kapp-controller  hand a hand-installed kapp-controller over to the system's
-  addon            show the remedies for ambiguous CNI releases; never applied
+  pkgi              once the missing signature is in the registry, restart the appplatform operator
+  gatekeeper        exempt the system namespaces; or --strategy fail-open, or --strategy remove
+  webhook           exempt the system namespaces from another product's fail-closed webhook
+  managed-fields    give lost managedFields back to Cluster API; the spec is not touched
+  kapp-controller   hand a hand-installed kapp-controller over to the system's
+  addon-repository  keep VKS from pointing its default add-on install back at the public registry
+  addon             show the remedies for ambiguous CNI releases; never applied
 
 With --apply it checks your permissions, asks, saves the old state to a journal before each write, and ends
 by running the check again. If it is cut short, run the same command again. upgrade undo takes it back.`,

@@ -79,7 +79,18 @@ func (r *Rule) Used(v Versions) Versions {
 
 // Matches evaluates the rule. A version that is not known is an error only where the answer depends on it.
 func (r *Rule) Matches(object json.RawMessage, v Versions) (bool, error) {
-	variables := map[string]any{"object": decode(object), "pools": func() any { return poolsOf(object) }}
+	return r.evaluate(decode(object), func() any { return poolsOf(object) }, v)
+}
+
+// Concerns is false where the versions alone rule a match out, whatever the object.
+func (r *Rule) Concerns(v Versions) bool {
+	unseen := types.NewErr("the object is not known")
+	match, err := r.evaluate(unseen, unseen, v)
+	return match || err != nil
+}
+
+func (r *Rule) evaluate(object, pools any, v Versions) (bool, error) {
+	variables := map[string]any{"object": object, "pools": pools}
 	for name, value := range v.byName() {
 		if variables[name] = *value; *value == "" {
 			variables[name] = types.WrapErr(fmt.Errorf("%s is not known", name))

@@ -7,7 +7,8 @@ issues:
   cause: The control plane adds and removes no Machine while any of its Machines is unhealthy. With quorum, the Cluster still reads Available.
   fix: Mend the component that the Machine's conditions name. For a NOSPACE alarm, defragment etcd and disarm the alarm.
   reference: &kcp https://github.com/kubernetes-sigs/cluster-api/blob/v1.11.6/controlplane/kubeadm/internal/controllers/scale.go
-  symptoms: [Etcd reports alarms, Waiting for control plane to pass preflight checks]
+  symptoms: [Etcd reports alarms, Etcd member reports alarms, Waiting for control plane to pass preflight checks]
+  hints: [waiting for etcd cluster to become healthy, waiting for control plane components to become healthy]
   sources: [{name: *kcp, basis: vendor, date: &recorded 2026-12-25}]
 - id: leftover-etcd-member
   title: A leftover etcd member keeps the next one from starting
@@ -15,7 +16,10 @@ issues:
   cause: etcd still counts a member whose Machine is gone, so the control plane does not consider it healthy.
   fix: Remove that member with etcdctl member remove.
   reference: &leftover https://github.com/kubernetes-sigs/cluster-api/issues/5509
-  symptoms: [Etcd member ... does not have a corresponding Machine]
+  symptoms:
+  - Etcd member ... does not have a corresponding Machine
+  - Control plane Node ... does not have a corresponding Machine
+  - The list of etcd members does not match the list of Machines and Nodes
   sources: [{name: *leftover, basis: field, date: *recorded}]
 - id: etcd-join-timeout
   title: The new control plane VM times out joining etcd
@@ -46,7 +50,7 @@ issues:
   cause: The pod is never removed from its node, so the Machine stays in Deleting for ever.
   fix: If the same pod is named for more than a few minutes, open a support case.
   reference: https://knowledge.broadcom.com/external/article/412749
-  symptoms: ["deletionTimestamp set, but still not removed from the Node"]
+  symptoms: ["deletionTimestamp set, but still not removed from the Node", delay likely due to Pods not terminating]
   sources: [{name: KB 412749, basis: vendor, date: *recorded}]
 - id: previous-upgrade-unfinished
   title: A version change is refused until the last one has finished
@@ -54,7 +58,10 @@ issues:
   cause: The control plane or a pool still has a Machine below the Cluster's version.
   fix: Finish that rollout. vks-airlock upgrade postflight names what holds it.
   reference: &webhook https://github.com/kubernetes-sigs/cluster-api/blob/v1.11.6/internal/webhooks/cluster.go
-  symptoms: [version cannot be changed ... completing a previous upgrade]
+  symptoms:
+  - version cannot be changed ... completing a previous upgrade
+  - version cannot be changed ... was not propagated to control plane yet
+  - "version cannot be changed: control plane is currently provisioning"
   sources: [{name: *webhook, basis: vendor, date: *recorded}]
 - id: hook-annotation
   title: A forgotten hook annotation holds the whole upgrade
@@ -88,7 +95,10 @@ issues:
   cause: Running VMs do not notice, but no new one can be made from the class.
   fix: Add the VM class to the namespace again, in vCenter.
   reference: &vmclass https://github.com/vmware-tanzu/vm-operator/blob/main/pkg/providers/vsphere/vmprovider_utils.go
-  symptoms: [virtualmachineclasses.vmoperator.vmware.com ... not found]
+  symptoms:
+  - virtualmachineclasses.vmoperator.vmware.com ... not found
+  - VirtualMachineClass.vmoperator.vmware.com ... not found
+  - vm prerequisites check failed for condition VirtualMachineClassReady
   sources: [{name: *vmclass, basis: vendor, date: *recorded}]
 - id: storage-policy-removed
   title: The storage policy was taken off the namespace
@@ -330,7 +340,7 @@ issues:
   fix: Remove the label from the variable node, or upgrade VKS to 3.8.0 or later first.
   fixedIn: 3.8.0
   reference: *notes38
-  symptoms: ["failed to validate kubelet flags: unknown ... labels specified with --node-labels"]
+  symptoms: ["unknown 'kubernetes.io' or 'k8s.io' labels specified with --node-labels"]
   rules:
   - <<: *overVariables
     rolloutOnly: true

@@ -66,6 +66,12 @@ func judgesOnlySite(id string) bool {
 }
 
 func (in *Input) judgeRule(r *rule) []report.Finding {
+	if !slices.ContainsFunc(append([]*Cluster{nil}, in.Clusters...), func(c *Cluster) bool {
+		v, _ := in.versionsFor(c)
+		return r.condition.Concerns(v)
+	}) {
+		return nil
+	}
 	if sideOf(r.Rule) == snapshot.Supervisor {
 		return in.judgeSamples(r, in.Supervisor, nil)
 	}

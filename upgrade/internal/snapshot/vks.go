@@ -7,8 +7,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-func tanzu(kind, resource string, clusterScoped bool) Spec {
-	return Spec{Group: "run.tanzu.vmware.com", Versions: []string{"v1alpha3"}, Kind: kind, Resource: resource, ClusterScoped: clusterScoped}
+func tanzu(kind, resource string, clusterScoped bool, olderVersions ...string) Spec {
+	return Spec{Group: "run.tanzu.vmware.com", Versions: append([]string{"v1alpha3"}, olderVersions...), Kind: kind, Resource: resource, ClusterScoped: clusterScoped}
 }
 
 func addons(kind, resource string, everywhere bool) Spec {
@@ -18,7 +18,7 @@ func addons(kind, resource string, everywhere bool) Spec {
 // VKS's own kinds.
 var (
 	ClusterBootstraps = Define[ClusterBootstrap](tanzu("ClusterBootstrap", "clusterbootstraps", false), nil)
-	TanzuClusters     = Define[TanzuCluster](tanzu("TanzuKubernetesCluster", "tanzukubernetesclusters", false), nil)
+	TanzuClusters     = Define[TanzuCluster](tanzu("TanzuKubernetesCluster", "tanzukubernetesclusters", false, "v1alpha2"), nil)
 	TanzuReleases     = Define[Release](tanzu("TanzuKubernetesRelease", "tanzukubernetesreleases", true), nil)
 	OSImages          = Define[OSImage](tanzu("OSImage", "osimages", true), nil)
 
