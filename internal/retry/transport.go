@@ -100,7 +100,7 @@ func (t *guardedTransport) RoundTrip(req *http.Request) (resp *http.Response, er
 	isSent := false
 	send := func() error {
 		isSent = true
-		if resp, err = t.logged(req); err == nil && resp.StatusCode == http.StatusProxyAuthRequired {
+		if resp, err = t.logged(req); err == nil && resp.StatusCode == http.StatusProxyAuthRequired { //nolint:bodyclose // RoundTrip returns it.
 			resp.Body.Close()
 			return proxyRefusal(req.Method, resp)
 		}
