@@ -41,6 +41,9 @@ checks:
 - id: harbor-accessory
   command: vks-airlock verify REFERENCE
   summary: Harbor has linked each signature to its subject.
+- id: kit-complete
+  command: vks-airlock kit verify DIRECTORY
+  summary: The kit holds every file that its kit.json lists, unchanged, and has the digest that you gave.
 - id: pkgi
   command: vks-airlock upgrade preflight --check pkgi
   summary: The PackageInstalls of the VKS service, its children and each cluster have reconciled, and their Apps agree.
