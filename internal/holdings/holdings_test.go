@@ -1,0 +1,86 @@
+package holdings
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/vks-airlock/vks-airlock/internal/problem"
+	"github.com/vks-airlock/vks-airlock/internal/testbed/saved"
+)
+
+const samplePath = "testdata/inventory-v1.json"
+
+func text(t *testing.T, path string) string {
+	t.Helper()
+	data, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(data)
+}
+
+func write(t *testing.T, data []byte) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "inventory.json")
+	if err := os.WriteFile(path, data, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func TestTheFirstFormatSurvivesEveryWayOfSaving(t *testing.T) {
+	for form, save := range saved.Forms() {
+		path := write(t, save(text(t, samplePath)))
+		f, err := Read(path)
+		if err != nil {
+			t.Fatalf("%s: %v", form, err)
+		}
+		if places := f.BlobPlaces()[f.Repositories[0].Blobs[0]]; len(places) != 2 {
+			t.Errorf("%s: the shared blob is in %q", form, places)
+		}
+		if err := f.Write(path); err != nil {
+			t.Fatal(err)
+		}
+		if diff := cmp.Diff(text(t, samplePath), text(t, path)); diff != "" {
+			t.Errorf("%s: %s", form, diff)
+		}
+	}
+}
+
+func TestBadFilesAreRefusedWithTheirCause(t *testing.T) {
+	good := text(t, samplePath)
+	for cause, bad := range map[string]string{
+		"cut short":          good[:len(good)/2],
+		"line 1":             "",
+		"is no inventory":    `{"findings": []}`,
+		"its kind":           `[]`,
+		"needs a newer":      strings.Replace(good, `"formatVersion": 1`, `"formatVersion": 2`, 1),
+		"is missing":         strings.Replace(good, `"formatVersion": 1,`, ``, 1),
+		"not a SHA-256":      strings.Replace(good, "sha256:", "md5:", 1),
+		"registry reference": strings.Replace(good, "harbor.corp/vks/tools", "../tools", 1),
+	} {
+		if _, err := Read(write(t, []byte(bad))); !problem.IsInput(err) || !strings.Contains(err.Error(), cause) || problem.Next(err) == "" {
+			t.Errorf("%s: got %v", cause, err)
+		}
+	}
+	huge := write(t, nil)
+	if err := os.Truncate(huge, sizeLimit+1); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := Read(huge); err == nil || !strings.Contains(err.Error(), "64 MiB") {
+		t.Errorf("past the limit: %v", err)
+	}
+}
+
+func TestOnlyAnInventoryIsReplaced(t *testing.T) {
+	if err := CheckOutput("--save", write(t, []byte(text(t, samplePath)))); err != nil {
+		t.Error(err)
+	}
+	if err := CheckOutput("--save", write(t, []byte("items: []"))); !problem.IsInput(err) {
+		t.Errorf("another file: %v", err)
+	}
+}
