@@ -17,10 +17,23 @@ linters:
             - {pkg: carvel.dev/imgpkg/pkg/imgpkg/bundle, desc: brings in cloud SDKs and cannot be cancelled}
             - {pkg: carvel.dev/imgpkg/pkg/imgpkg/registry, desc: brings in cloud SDKs and cannot be cancelled}
             - {pkg: carvel.dev/imgpkg/pkg/imgpkg/v1, desc: brings in cloud SDKs and cannot be cancelled}
+        inventory:
+          files: ["${base-path}/inventory/**", "!$test"]
+          deny:
+            - {pkg: github.com/vks-airlock/vks-airlock/kit, desc: &oneway "imports run one way; see docs/architecture.md"}
+        below-inventory:
+          files: ["!${base-path}/cmd/**", "!${base-path}/kit/**", "!${base-path}/inventory/**", "!$test", "!**/internal/testbed/**", "!**/internal/dev/**"]
+          deny:
+            - {pkg: github.com/vks-airlock/vks-airlock/kit, desc: *oneway}
+            - {pkg: github.com/vks-airlock/vks-airlock/inventory, desc: *oneway}
+        site:
+          files: ["!${base-path}/cmd/**", "!${base-path}/internal/site/**", "!$test", "!**/internal/testbed/**", "!**/internal/dev/**"]
+          deny:
+            - {pkg: github.com/vks-airlock/vks-airlock/internal/site, desc: the site file gives defaults to flags; a package takes options}
         mirror:
           files: ["${base-path}/mirror/**", "!$test"]
           deny:
-            - {pkg: github.com/vks-airlock/vks-airlock/upgrade, desc: &oneway "imports run one way; see docs/architecture.md"}
+            - {pkg: github.com/vks-airlock/vks-airlock/upgrade, desc: *oneway}
         upgrade:
           files: ["${base-path}/upgrade/**", "!$test"]
           deny:

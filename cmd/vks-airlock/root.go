@@ -21,7 +21,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root.PersistentFlags().BoolVar(&a.debug, "debug", false, "log every request to standard error, with secrets removed")
 
 	// Mirroring.
-	root.AddCommand(a.mirrorCommand(), a.verifyCommand())
+	root.AddCommand(a.mirrorCommand(), a.verifyCommand(), a.kitCommand())
 
 	// Harbor.
 	root.AddCommand(a.harborCommand())

@@ -1,0 +1,12 @@
+package main
+
+import "github.com/spf13/cobra"
+
+func (a *app) kitCommand() *cobra.Command {
+	kit := commandGroup("kit", "Carry all that a site's upgrade needs in one directory")
+	// Inside the gap, before the trip.
+
+	// On the connected side, and after the trip.
+
+	return kit
+}

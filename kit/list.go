@@ -1,0 +1,139 @@
+package kit
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/vks-airlock/vks-airlock/internal/oci"
+	"github.com/vks-airlock/vks-airlock/internal/problem"
+	"github.com/vks-airlock/vks-airlock/internal/userfile"
+	"github.com/vks-airlock/vks-airlock/internal/yamlfile"
+)
+
+const (
+	listKind    = "VKSAirlockKit"
+	listVersion = "1"
+)
+
+// list is the file that says what a kit is to hold. Its paths are as they were typed: relative to the file.
+type list struct {
+	path    string
+	entries []entry
+	// have is the site's saved inventory, or "".
+	have string
+}
+
+// entryKind is the key that an entry of the list starts with.
+type entryKind string
+
+const (
+	sourceEntry    entryKind = "source"
+	chartEntry     entryKind = "chart"
+	nodeImageEntry entryKind = "nodeImage"
+	fileEntry      entryKind = "file"
+)
+
+// entryOptions holds the other keys that each kind of entry may have.
+var entryOptions = map[entryKind][]string{
+	sourceEntry: {"allowUnsigned"}, chartEntry: {}, nodeImageEntry: {"os", "library"}, fileEntry: {"sha256"},
+}
+
+// entry is one of the list's items.
+type entry struct {
+	kind  entryKind
+	value string
+	line  int
+	// allowUnsigned is for a source.
+	allowUnsigned bool
+	// digest is what a file must have, or "".
+	digest string
+	// os and library are for a node image.
+	os, library string
+}
+
+// readList opens none of the files that the list names.
+func readList(path string) (*list, error) {
+	data, err := userfile.Read(path, userfile.TextLimit)
+	if err != nil {
+		return nil, err
+	}
+	file, err := yamlfile.Parse(path, data)
+	if err != nil {
+		return nil, err
+	}
+	const next = "mend that line, or write the list again with vks-airlock kit plan"
+	documents := file.Documents()
+	if len(documents) == 0 {
+		return nil, problem.WithNext(problem.Input("%s, line 1: the file is empty", path), next)
+	}
+	l := parseList(documents[0])
+	if l.path = path; len(documents) > 1 {
+		documents[1].Failf("a list is one document: move these items into the first")
+	}
+	return l, problem.WithNext(file.Err(), next)
+}
+
+func parseList(top yamlfile.Value) *list {
+	if kind := top.Get("kind"); kind.Text() != listKind {
+		kind.Failf("this is not a kit's list, which has kind: %s", listKind)
+	}
+	if version := top.Get("formatVersion"); version.Required() != listVersion {
+		version.Failf("this vks-airlock reads formatVersion %s, and the list has %s", listVersion, version.Text())
+	}
+	top.Only("kind", "formatVersion", "items", "have")
+	l := &list{}
+	if slices.Contains(top.Keys(), "have") {
+		l.have = top.Get("have").Required()
+	}
+	items := top.Get("items").Items()
+	if len(items) > maxItems {
+		top.Get("items").Failf("the list has %d items, and the limit is %d: make several kits", len(items), maxItems)
+		return l
+	}
+	for _, item := range items {
+		l.entries = append(l.entries, parseEntry(item))
+	}
+	return l
+}
+
+func parseEntry(item yamlfile.Value) entry {
+	e := entry{line: item.Line()}
+	if !item.IsMapping() {
+		item.Failf("an item starts with source:, chart:, nodeImage: or file:")
+	}
+	for _, key := range item.Keys() {
+		if _, isKind := entryOptions[entryKind(key)]; !isKind {
+			continue
+		}
+		if e.kind != "" && e.kind != entryKind(key) {
+			item.Get(key).Failf("one item has both %s and %s: start each with a dash", e.kind, key)
+		}
+		e.kind = entryKind(key)
+	}
+	if e.kind == "" {
+		item.Only(string(sourceEntry), string(chartEntry), string(nodeImageEntry), string(fileEntry))
+		item.Failf("the item is empty")
+		return e
+	}
+	item.Only(append([]string{string(e.kind)}, entryOptions[e.kind]...)...)
+	e.value, e.os, e.library = item.Get(string(e.kind)).Required(), item.Get("os").Text(), item.Get("library").Text()
+	switch allow := item.Get("allowUnsigned"); strings.ToLower(allow.Text()) {
+	case "true", "yes":
+		e.allowUnsigned = true
+	case "false", "no", "":
+	default:
+		allow.Failf("allowUnsigned must be true or false")
+	}
+	// An empty sum must not turn the comparison off.
+	if sum := item.Get("sha256"); slices.Contains(item.Keys(), "sha256") {
+		if e.digest = asDigest(sum.Required()); !oci.IsDigest(e.digest) {
+			sum.Failf("sha256 must be 64 hex digits")
+		}
+	}
+	return e
+}
+
+// asDigest takes a sum as sha256sum or PowerShell prints it.
+func asDigest(sum string) string {
+	return "sha256:" + strings.TrimPrefix(strings.ToLower(strings.TrimSpace(sum)), "sha256:")
+}
