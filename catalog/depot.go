@@ -15,10 +15,33 @@ const (
 	// depotProxyHost leads to the depot where the Supervisor has no Harbor yet. Its paths have no prefix.
 	depotProxyHost = "depot-image-proxy.kube-system.svc"
 	// depotPrefix stands before the depot's own paths in a YAML.
-	depotPrefix = "vcf/"
+	depotPrefix   = "vcf/"
+	clusterDomain = ".cluster.local"
+	// The YAML of the Harbor service alone has harborPrefix in its place, before harborPath.
+	harborPrefix = depotPrefix + "vcf-supervisor-services/"
+	harborPath   = "supervisor-service-harbor/ga/"
 )
 
+// DepotHosts lists every name that the Software Depot has inside a Supervisor.
+func DepotHosts() []string {
+	return []string{DepotHost, DepotHost + clusterDomain, depotProxyHost, depotProxyHost + clusterDomain}
+}
+
+// depotPath moves one folder. A public that ends in */NAME/ covers only VERSION/NAME in the folder before it.
 type depotPath struct{ public, depot string }
+
+func (p depotPath) publicFolder() string {
+	folder, _, _ := strings.Cut(p.public, "*/")
+	return folder
+}
+
+// covers reports whether the rule holds for what follows its folder, which may end in a tag or a digest.
+func (p depotPath) covers(rest string) bool {
+	_, name, isNarrow := strings.Cut(p.public, "*/")
+	repository, _, _ := strings.Cut(strings.ReplaceAll(rest, "@", ":"), ":")
+	_, afterVersion, _ := strings.Cut(repository, "/")
+	return !isNarrow || afterVersion+"/" == name
+}
 
 // splitHost returns an image's host, without its port, and the rest.
 func splitHost(image string) (host, rest string) {
@@ -42,16 +65,15 @@ func IsPublic(image string) bool {
 // IsDepot reports whether an image, or a bare host, is in the Software Depot under its name inside a Supervisor.
 func IsDepot(image string) bool {
 	host, _ := splitHost(image)
-	host = strings.TrimSuffix(host, ".cluster.local")
-	return host == DepotHost || host == depotProxyHost
+	return slices.Contains(DepotHosts(), host)
 }
 
 // PublicReference returns where the vendor publishes an image that a depot-flavour YAML names.
 func (c *Catalog) PublicReference(depotImage string) (string, bool) {
 	_, path := splitHost(depotImage)
 	for _, p := range c.depotPaths {
-		if _, rest, ok := strings.Cut("/"+path, "/"+p.depot); ok && IsDepot(depotImage) {
-			return PublicHost + "/" + p.public + rest, true
+		if _, rest, ok := strings.Cut("/"+path, "/"+p.depot); ok && p.covers(rest) && IsDepot(depotImage) {
+			return PublicHost + "/" + p.publicFolder() + rest, true
 		}
 	}
 	return "", false
@@ -62,11 +84,11 @@ func (c *Catalog) PublicReference(depotImage string) (string, bool) {
 func (c *Catalog) DepotPath(image string) (string, bool) {
 	_, path := splitHost(image)
 	if IsDepot(image) {
-		return strings.TrimPrefix(path, depotPrefix), true
+		return strings.TrimPrefix(strings.TrimPrefix(path, harborPrefix), depotPrefix), true
 	}
 	for _, p := range c.depotPaths {
-		for _, known := range []string{p.public, p.depot} {
-			if _, rest, ok := strings.Cut("/"+path, "/"+known); ok {
+		for _, known := range []string{p.publicFolder(), p.depot} {
+			if _, rest, ok := strings.Cut("/"+path, "/"+known); ok && p.covers(rest) {
 				return p.depot + rest, true
 			}
 		}
@@ -75,7 +97,12 @@ func (c *Catalog) DepotPath(image string) (string, bool) {
 }
 
 // DepotReference returns the name by which a Supervisor pulls a path that DepotPath returned.
-func DepotReference(path string) string { return DepotHost + "/" + depotPrefix + path }
+func DepotReference(path string) string {
+	if strings.HasPrefix(path, harborPath) {
+		return DepotHost + "/" + harborPrefix + path
+	}
+	return DepotHost + "/" + depotPrefix + path
+}
 
 // CheckReachable returns an error for a depot-flavour image, which cannot be fetched from outside a Supervisor.
 // The error gives the public reference.

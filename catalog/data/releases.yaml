@@ -67,6 +67,7 @@ clusterClasses:
 - {kubernetes: "1.35", class: v3.6.0, sources: *reported}
 - {kubernetes: "1.36", class: v3.7.0, sources: *reported}
 
+# FOLDER/*/NAME covers only VERSION/NAME in that folder.
 depotPaths:
 - public: vsphere/iaas/vsphere-kubernetes-service/
   depot: supervisor-service-vks/ga/
@@ -78,3 +79,22 @@ depotPaths:
 - {public: vsphere/supervisor/contour/, depot: supervisor-service-contour/ga/, sources: *depot}
 - {public: vsphere/supervisor/external-dns/, depot: supervisor-service-extdns/ga/, sources: *depot}
 - {public: vsphere/supervisor/argocd-service/, depot: vcf-service-argocd/ga/, sources: *depot}
+- {public: vcf-cli/plugins/plugin-inventory/, depot: vcf-cli-plugins/ga/plugin-inventory/, sources: *depot}
+- {public: vcf-cli/plugins/vmware/, depot: vcf-cli-plugins/ga/vmware/, sources: *depot}
+- {public: vsphere/iaas/ca-clusterissuer/, depot: supervisor-service-ca-clusterissuer/ga/, sources: *depot}
+- {public: vsphere/iaas/supervisor-management-proxy-service/, depot: supervisor-service-supervisor-management-proxy/ga/, sources: *depot}
+- {public: vsphere/iaas/metrics-aggregator/, depot: supervisor-service-metrics-aggregator/ga/, sources: *depot}
+- {public: "vsphere/supervisor/dsm-consumption-operator/*/dsm-consumption-operator-supervisor", depot: vcf-service-data-services/ga/, sources: *depot}
+- {public: "vsphere/supervisor/vcf-service-secret-store/*/secret-store-service", depot: vcf-service-secret-store/ga/, sources: *depot}
+- {public: vsphere/supervisor/supervisor-service-dr-operator/, depot: vcf-service-protection-and-recovery/ga/, sources: *depot}
+- {public: "vsphere/supervisor/configuration/*/configuration-service", depot: vcf-service-configuration/ga/, sources: *depot}
+- {public: vsphere/vksm/extensions/, depot: vksm-extensions/ga/, sources: *depot}
+- {public: vcf/services/harbor/, depot: vcf-service-harbor/ga/, sources: *depot}
+- {public: "vcf/services/data-services/*/data-services", depot: vcf-service-data-services/ga/, sources: *depot}
+- {public: vcf/services/metrics-aggregator/, depot: vcf-service-metrics-aggregator/ga/, sources: *depot}
+- {public: "vcf/services/vcf-service-secret-store/*/vcf-service-secret-store", depot: vcf-service-secret-store/ga/, sources: *depot}
+- {public: vcf/services/protection-and-recovery/, depot: vcf-service-protection-and-recovery/ga/, sources: *depot}
+- {public: vcf/services/vksm-auto-attach/, depot: vcf-service-vksm-auto-attach/ga/, sources: *depot}
+- {public: "vcf/services/configuration/*/configuration", depot: vcf-service-configuration/ga/, sources: *depot}
+- {public: vcf/services/encryption-management/, depot: vcf-service-encryption-management/ga/, sources: *depot}
+- {public: vcf/services/migration/, depot: vcf-service-migration/ga/, sources: *depot}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/vks-airlock/vks-airlock/catalog"
 	"github.com/vks-airlock/vks-airlock/internal/safetext"
+	"github.com/vks-airlock/vks-airlock/internal/site"
 	"github.com/vks-airlock/vks-airlock/report"
 )
 
@@ -22,9 +23,12 @@ type app struct {
 	environ, args  []string
 
 	catalogFiles []string
+	siteFlag     string
 	debug        bool
 
 	loadedCatalog *catalog.Catalog
+	loadedSite    *site.File
+	siteErr       error
 	exitCode      int
 }
 

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -15,6 +16,10 @@ func givenValue(cmd *cobra.Command, flag string) *string {
 		return nil
 	}
 	return new(cmd.Flags().Lookup(flag).Value.String())
+}
+
+func anyGiven(cmd *cobra.Command, flags ...string) bool {
+	return slices.ContainsFunc(flags, cmd.Flags().Changed)
 }
 
 // refuseEmpty keeps an unset shell variable from turning one of these flags off.
@@ -51,16 +56,12 @@ func refuseRepeats(cmd *cobra.Command, args []string) error {
 	return cmp.Or(repeated, err)
 }
 
-// otherFiles returns the files that the flags which many commands share name, for a job to leave alone.
+// otherFiles returns the files that the flags which many commands share name, and the site file's, for a job to leave alone.
 func otherFiles(cmd *cobra.Command) []string {
-	var files []string
-	for _, name := range []string{"catalog", "waivers", "report", "signer-ca", "key", "registry-ca-cert-path"} {
+	files := siteOf(cmd).Files()
+	for _, name := range []string{"catalog", "waivers", "report", "signer-ca", "key", "registry-ca-cert-path", "kubeconfig"} {
 		if flag := cmd.Flags().Lookup(name); flag != nil && flag.Changed {
-			if list, ok := flag.Value.(pflag.SliceValue); ok {
-				files = append(files, list.GetSlice()...)
-			} else {
-				files = append(files, flag.Value.String())
-			}
+			files = append(files, valuesOf(flag)...)
 		}
 	}
 	return files

@@ -22,6 +22,7 @@ import (
 // checkSave refuses a path that is a journal or one of the run's other files, before anything is read.
 func (f *gateFlags) checkSave() error {
 	used := append(filepath.SplitList(f.app.getenv("KUBECONFIG")), clientcmd.RecommendedHomeFile)
+	used = append(used, f.app.siteFiles()...)
 	f.cmd.Flags().Visit(func(flag *pflag.Flag) {
 		if slices.Contains([]string{"baseline", "service", "from", "kubeconfig", "waivers", "catalog", "registry-ca-cert-path", "signer-ca", "key"}, flag.Name) {
 			used = append(used, valuesOf(flag)...)

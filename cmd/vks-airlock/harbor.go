@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/vks-airlock/vks-airlock/bundle"
 	"github.com/vks-airlock/vks-airlock/harbor"
 	"github.com/vks-airlock/vks-airlock/internal/bytesize"
 	"github.com/vks-airlock/vks-airlock/internal/problem"
@@ -18,16 +19,28 @@ func (a *app) harborCommand() *cobra.Command {
 	return commandGroup("harbor", "Check that a Harbor project will take a bundle, keep it and serve it", a.harborCheckCommand(), a.harborPrepareCommand())
 }
 
-func oneHarborProject(cmd *cobra.Command, args []string) error {
-	if len(args) != 1 {
-		return problem.Input("give one HOST/PROJECT, as in: %s harbor.corp/vks", cmd.CommandPath())
+// atMostOnePlace leaves a missing HOST/PROJECT to placeArgument, since the site file has not been read yet.
+func atMostOnePlace(cmd *cobra.Command, args []string) error {
+	_, err := placeArgument(cmd, args, "the site file's")
+	return err
+}
+
+// harborProject returns the project to judge, and how its host is reached.
+func (a *app) harborProject(reach *registryFlags, args []string) (project string, access bundle.Access, err error) {
+	if project, err = placeArgument(reach.cmd, args, siteOf(reach.cmd).Registry.Project); err == nil {
+		access, err = reach.loadFor(a, append(namedHosts(reach.cmd), hostOf(project))...)
 	}
-	return nil
+	return project, access, err
+}
+
+func hostOf(place string) string {
+	host, _, _ := strings.Cut(place, "/")
+	return host
 }
 
 func (a *app) harborCheckCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "check HOST/PROJECT",
+		Use:   "check [HOST/PROJECT]",
 		Short: "Find the Harbor settings that would refuse, delete or withhold a bundle",
 		Long: `Check a Harbor project without writing to it: the login, the project, push and pull permission, read-only
 mode, proxy cache, quota, immutable tags, tag retention, and the signature and vulnerability policies.
@@ -36,29 +49,29 @@ With --for, the quota and the tag rules are judged against what mirroring that s
 A setting that the login may not read is unknown, and the finding names the permission to grant.`,
 		Example: `  vks-airlock harbor check harbor.corp/vks --for vks-3.6.3.tar
   vks-airlock harbor check harbor.corp/vks --registry-username 'robot$vks+mirror' --registry-password-stdin < secret.txt`,
-		Args: oneHarborProject,
+		Args: atMostOnePlace,
 	}
 	sources := cmd.Flags().StringArray("for", nil, "judge the project for mirroring `SOURCE`: a service YAML, an archive or a registry reference (repeatable)")
 	rf := addRegistryFlags(cmd)
 	return a.judging(cmd, report.Unreachable, func(ctx context.Context, args []string, _ report.Policy) (*report.Report, error) {
-		access, err := rf.load(a)
+		project, access, err := a.harborProject(rf, args)
 		if err != nil {
 			return nil, err
 		}
-		return mirror.CheckHarbor(ctx, mirror.Job{Sources: *sources, To: mirror.Destination{Project: args[0]}, Access: access, Catalog: a.loadedCatalog})
+		return mirror.CheckHarbor(ctx, mirror.Job{Sources: *sources, To: mirror.Destination{Project: project}, Access: access, Catalog: a.loadedCatalog})
 	})
 }
 
 func (a *app) harborPrepareCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "prepare HOST/PROJECT",
+		Use:   "prepare [HOST/PROJECT]",
 		Short: "Create a Harbor project for VKS",
 		Long: `Create the project unless it exists. This needs an administrator, or a login that may create projects.
 
 It is safe to repeat: nothing in an existing project is changed. If that project is private despite --public,
 or has another quota, the result is a warning.`,
 		Example: `  vks-airlock harbor prepare harbor.corp/vks --public --quota 200GiB`,
-		Args:    oneHarborProject,
+		Args:    atMostOnePlace,
 	}
 	public := cmd.Flags().Bool("public", false, "let anyone pull from the new project without a login")
 	quota := cmd.Flags().String("quota", "", "limit the new project's storage to `SIZE`, such as 200GiB (default: Harbor's own)")
@@ -71,15 +84,18 @@ or has another quota, the result is a warning.`,
 				return nil, problem.Input("--quota: %w", err)
 			}
 		}
-		host, _, _ := strings.Cut(args[0], "/")
-		client, err := rf.client(a, host)
+		project, err := placeArgument(cmd, args, siteOf(cmd).Registry.Project)
 		if err != nil {
 			return nil, err
 		}
-		findings, err := harbor.Prepare(ctx, client, args[0], options)
+		client, err := rf.client(a, hostOf(project))
+		if err != nil {
+			return nil, err
+		}
+		findings, err := harbor.Prepare(ctx, client, project, options)
 		r := &report.Report{Findings: findings}
 		if err == nil && policy.ExitCode(findings) == 0 {
-			r.Next = []string{safetext.Command(append([]string{"vks-airlock", "harbor", "check", args[0], "--for", "SOURCE"}, rf.carried()...)...)}
+			r.Next = []string{safetext.Command(append([]string{"vks-airlock", "harbor", "check", project, "--for", "SOURCE"}, rf.carried()...)...)}
 		}
 		return r, err
 	})

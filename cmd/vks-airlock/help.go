@@ -38,6 +38,9 @@ func (a *app) finishCommands(root *cobra.Command) {
 		if err := refuseRepeats(cmd, a.args); err != nil {
 			return err
 		}
+		if err := a.useSite(cmd); err != nil {
+			return err
+		}
 		_, err := a.catalog()
 		return err
 	}

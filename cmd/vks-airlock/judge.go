@@ -54,6 +54,9 @@ func (a *app) judging(cmd *cobra.Command, onError report.ErrorKind, judge judgeF
 				return err
 			}
 		}
+		if len(flags.waivers) == 0 {
+			flags.waivers = atHand(cmd, siteOf(cmd).Waivers)
+		}
 		policy, err := a.policy(flags)
 		if err != nil {
 			return err

@@ -45,15 +45,20 @@ func addRegistryFlags(cmd *cobra.Command) *registryFlags {
 
 // client returns a client that gives the login of the flags to loginHosts, which must all be one host.
 func (f *registryFlags) client(a *app, loginHosts ...string) (*bundle.Client, error) {
-	access, err := f.load(a)
+	access, err := f.loadFor(a, loginHosts...)
 	if err != nil {
 		return nil, err
 	}
 	return source.Connect(access, loginHosts)
 }
 
-// load completes the flags from standard input and the environment.
+// load is loadFor the registries that the command line names.
 func (f *registryFlags) load(a *app) (bundle.Access, error) {
+	return f.loadFor(a, namedHosts(f.cmd)...)
+}
+
+// loadFor completes the flags from standard input, the environment and the site file, for a run that may dial hosts.
+func (f *registryFlags) loadFor(a *app, hosts ...string) (bundle.Access, error) {
 	if f.passwordStdin {
 		if err := f.readPassword(a); err != nil {
 			return f.access, err
@@ -72,7 +77,8 @@ func (f *registryFlags) load(a *app) (bundle.Access, error) {
 	case access.Timeout <= 0:
 		return access, problem.Input("--registry-response-header-timeout must be longer than zero")
 	}
-	return access, nil
+	err := f.addSite(a, &access, hosts)
+	return access, err
 }
 
 func (f *registryFlags) readPassword(a *app) error {
@@ -115,6 +121,9 @@ func (a *app) readSecret(ctx context.Context) ([]byte, error) {
 // carried returns the flags that a suggested command needs to reach the same registry. They hold no secret.
 func (f *registryFlags) carried() []string {
 	words := registry.Config{CACertFiles: f.access.CACertFiles, AllowHTTP: f.access.AllowHTTP, SkipTLSVerify: !f.verifyCerts}.TLSFlags()
+	if path := givenValue(f.cmd, "site"); path != nil {
+		words = append(words, "--site", *path)
+	}
 	if f.access.Username != "" {
 		words = append(words, "--registry-username", f.access.Username)
 	}

@@ -47,6 +47,9 @@ func (a *app) checkReportPath(path string) error {
 			return problem.Input("--report %s would overwrite a file that this command also uses: choose another name", path)
 		}
 	}
+	if slices.ContainsFunc(a.siteFiles(), func(file string) bool { return userfile.Same(file, path) }) {
+		return problem.Input("--report %s would overwrite the site file, or a file that it names: choose another name", path)
+	}
 	return cmp.Or(upgrade.RefuseJournal("--report", path), userfile.CheckOutput("--report", path))
 }
 

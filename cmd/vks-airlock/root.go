@@ -18,6 +18,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
 	root.PersistentFlags().StringArrayVar(&a.catalogFiles, "catalog", nil, "add the releases and known issues in `FILE` to the built-in ones")
+	root.PersistentFlags().StringVar(&a.siteFlag, "site", "", "take defaults from the site file `FILE` ($"+siteVariable+")")
 	root.PersistentFlags().BoolVar(&a.debug, "debug", false, "log every request to standard error, with secrets removed")
 
 	// Mirroring.

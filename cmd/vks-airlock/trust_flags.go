@@ -1,14 +1,15 @@
 package main
 
 import (
+	"cmp"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/vks-airlock/vks-airlock/internal/oci"
 	"github.com/vks-airlock/vks-airlock/internal/pemfile"
 	"github.com/vks-airlock/vks-airlock/internal/problem"
+	"github.com/vks-airlock/vks-airlock/internal/site"
 	"github.com/vks-airlock/vks-airlock/verify"
 )
 
@@ -30,39 +31,57 @@ func addTrustFlags(cmd *cobra.Command) *trustFlags {
 	return f
 }
 
-// load reads the files that the flags name. The time is zero without --at.
+// pin returns the flags' pin, which replaces the site file's whole. --signer-subject alone narrows the site file's.
+func (f *trustFlags) pin() (pin site.Pin, isSites bool, err error) {
+	if isSites = !anyGiven(f.cmd, "signer-ca", "signer-fingerprint", "key"); isSites {
+		pin = siteOf(f.cmd).Signer
+	} else {
+		pin = site.Pin{CAs: f.caFiles, Key: f.keyFile}
+	}
+	for _, given := range f.fingerprints {
+		hex, ok := pemfile.ParseFingerprint(given)
+		if !ok {
+			return pin, isSites, problem.Input("--signer-fingerprint %q is not a SHA-256 sum of 64 hex digits", given)
+		}
+		pin.Fingerprints = append(pin.Fingerprints, hex)
+	}
+	if pin.Subject = cmp.Or(f.subject, pin.Subject); pin.Subject != "" && len(pin.CAs)+len(pin.Fingerprints) == 0 {
+		err = problem.Input("--signer-subject needs --signer-ca or --signer-fingerprint: anyone can put a name in a certificate")
+	}
+	return pin, isSites, err
+}
+
+// load reads the files that the pin names. The time is zero without --at.
 func (f *trustFlags) load() (trust verify.Trust, at time.Time, err error) {
 	if err := refuseEmpty(f.cmd, "signer-subject", "key", "at"); err != nil {
 		return trust, at, err
 	}
-	if trust.Subject = f.subject; f.subject != "" && len(f.caFiles)+len(f.fingerprints) == 0 {
-		return trust, at, problem.Input("--signer-subject needs --signer-ca or --signer-fingerprint: anyone can put a name in a certificate")
+	pin, isSites, err := f.pin()
+	if err != nil {
+		return trust, at, err
 	}
-	for _, path := range f.caFiles {
-		certificates, err := pemfile.ReadCertificates(path)
-		if err != nil {
-			return trust, at, err
-		}
-		trust.CAs = append(trust.CAs, certificates...)
+	if trust, err = readPin(pin); isSites {
+		err = fromSite(f.cmd, "signer", err)
 	}
-	for _, given := range f.fingerprints {
-		// openssl prints "sha256 Fingerprint=AB:CD:...".
-		hex := strings.ToLower(given[strings.LastIndex(given, "=")+1:])
-		hex = strings.NewReplacer(":", "", " ", "").Replace(strings.TrimPrefix(strings.TrimSpace(hex), "sha256:"))
-		if !oci.IsDigest("sha256:" + hex) {
-			return trust, at, problem.Input("--signer-fingerprint %q is not a SHA-256 sum of 64 hex digits", given)
-		}
-		trust.Fingerprints = append(trust.Fingerprints, hex)
-	}
-	if f.keyFile != "" {
-		if trust.Key, err = pemfile.ReadPublicKey(f.keyFile); err != nil {
-			return trust, at, err
-		}
-	}
-	if f.at != "" {
+	if err == nil && f.at != "" {
 		at, err = parseTime(f.at)
 	}
 	return trust, at, err
+}
+
+func readPin(pin site.Pin) (trust verify.Trust, err error) {
+	trust = verify.Trust{Subject: pin.Subject, Fingerprints: pin.Fingerprints}
+	for _, path := range pin.CAs {
+		certificates, err := pemfile.ReadCertificates(path)
+		if err != nil {
+			return trust, err
+		}
+		trust.CAs = append(trust.CAs, certificates...)
+	}
+	if pin.Key != "" {
+		trust.Key, err = pemfile.ReadPublicKey(pin.Key)
+	}
+	return trust, err
 }
 
 // parseTime takes a time with no zone as UTC, the Supervisor's own.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -37,35 +38,55 @@ type siteFlags struct {
 }
 
 func addSiteFlags(cmd *cobra.Command) *siteFlags {
-	f := &siteFlags{cmd: cmd}
-	flags := cmd.Flags()
-	flags.StringVar(&f.given.Kubeconfig, "kubeconfig", "", "the Supervisor's kubeconfig `FILE` (default: as kubectl)")
-	flags.StringVar(&f.given.Context, "context", "", "the kubeconfig's `CONTEXT` for the Supervisor")
-	flags.StringVarP(&f.given.Namespace, "namespace", "n", "", "only the clusters in `NAMESPACE`")
-	flags.StringSliceVar(&f.given.Clusters, "cluster", nil, "only the cluster `NS/NAME` (repeatable)")
-	flags.StringArrayVar(&f.workloadContexts, "workload-context", nil, "reach a cluster through a context and not its Secret, as `NS/NAME=CONTEXT` (repeatable)")
-	flags.DurationVar(&f.given.Timeout, "connect-timeout", 0, "give up on an API server that has not answered within `DURATION` (default 10s)")
-	_ = cmd.RegisterFlagCompletionFunc("context", func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
-		return f.given.Contexts(), cobra.ShellCompDirectiveNoFileComp
-	})
-	_ = cmd.RegisterFlagCompletionFunc("workload-context", func(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
-		var choices []string
-		if cluster, _, ok := strings.Cut(typed, "="); ok {
-			for _, name := range f.given.Contexts() {
-				choices = append(choices, cluster+"="+name)
-			}
-		}
-		return choices, cobra.ShellCompDirectiveNoFileComp
-	})
-	for _, name := range []string{"namespace", "cluster", "connect-timeout"} {
+	f := addSupervisorFlags(cmd)
+	cmd.Flags().StringVarP(&f.given.Namespace, "namespace", "n", "", "only the clusters in `NAMESPACE`")
+	cmd.Flags().StringSliceVar(&f.given.Clusters, "cluster", nil, "only the cluster `NS/NAME` (repeatable)")
+	for _, name := range []string{"namespace", "cluster"} {
 		_ = cmd.RegisterFlagCompletionFunc(name, cobra.NoFileCompletions)
 	}
 	return f
 }
 
+// addSupervisorFlags is addSiteFlags for a command that must see every cluster.
+func addSupervisorFlags(cmd *cobra.Command) *siteFlags {
+	f := &siteFlags{cmd: cmd}
+	flags := cmd.Flags()
+	flags.StringVar(&f.given.Kubeconfig, "kubeconfig", "", "the Supervisor's kubeconfig `FILE` (default: the site file's, else as kubectl)")
+	flags.StringVar(&f.given.Context, "context", "", "the kubeconfig's `CONTEXT` for the Supervisor")
+	flags.StringArrayVar(&f.workloadContexts, "workload-context", nil, "reach a cluster through a context and not its Secret, as `NS/NAME=CONTEXT` (repeatable)")
+	flags.DurationVar(&f.given.Timeout, "connect-timeout", 0, "give up on an API server that has not answered within `DURATION` (default 10s)")
+	_ = cmd.RegisterFlagCompletionFunc("context", func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+		return f.withDefaults().Contexts(), cobra.ShellCompDirectiveNoFileComp
+	})
+	_ = cmd.RegisterFlagCompletionFunc("workload-context", func(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+		var choices []string
+		if cluster, _, ok := strings.Cut(typed, "="); ok {
+			for _, name := range f.withDefaults().Contexts() {
+				choices = append(choices, cluster+"="+name)
+			}
+		}
+		return choices, cobra.ShellCompDirectiveNoFileComp
+	})
+	_ = cmd.RegisterFlagCompletionFunc("connect-timeout", cobra.NoFileCompletions)
+	return f
+}
+
+// withDefaults adds the site file's Supervisor to the flags.
+func (f *siteFlags) withDefaults() upgrade.Site {
+	site, defaults := f.given, siteOf(f.cmd).Supervisor
+	site.Kubeconfig, site.Context = cmp.Or(site.Kubeconfig, defaults.Kubeconfig), cmp.Or(site.Context, defaults.Context)
+	return site
+}
+
 func (f *siteFlags) site(a *app) (upgrade.Site, error) {
-	site := f.given
+	site := f.withDefaults()
 	site.Debug, site.Flags = a.debugLog(), f.others()
+	if site.Kubeconfig != f.given.Kubeconfig {
+		site.Flags = append(site.Flags, "--implied=kubeconfig")
+	}
+	if site.Context != f.given.Context {
+		site.Flags = append(site.Flags, "--implied=context")
+	}
 	if err := f.refuseEmpty(a); err != nil {
 		return site, err
 	}

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/vks-airlock/vks-airlock/internal/suggest"
 )
 
 // Aliases can make a small file read as a huge one.
@@ -122,7 +124,11 @@ func (v Value) Keys() []string {
 func (v Value) Only(keys ...string) {
 	v.pairs(0, func(key, _ *yaml.Node, _ int) {
 		if !slices.Contains(keys, key.Value) {
-			v.child("", key).Failf("unknown field %q: the fields here are %s", key.Value, strings.Join(keys, ", "))
+			hint := ""
+			if near := suggest.Nearest(key.Value, keys); near != "" {
+				hint = fmt.Sprintf("; did you mean %q?", near)
+			}
+			v.child("", key).Failf("unknown field %q: the fields here are %s%s", key.Value, strings.Join(keys, ", "), hint)
 		}
 	})
 }

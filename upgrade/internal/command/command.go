@@ -12,7 +12,7 @@ import (
 // The flags that are repeated. Logins are not, since suggestions end up in reports.
 var (
 	kubectlFlags   = []string{"kubeconfig", "context"}
-	siteFlags      = []string{"kubeconfig", "context", "workload-context", "connect-timeout"}
+	siteFlags      = []string{"site", "kubeconfig", "context", "workload-context", "connect-timeout"}
 	selectionFlags = []string{"namespace", "cluster"}
 	registryFlags  = []string{"registry-ca-cert-path", "registry-insecure", "registry-verify-certs", "registry-anon"}
 	signerFlags    = []string{"signer-ca", "signer-subject", "signer-fingerprint", "key"}
@@ -26,13 +26,14 @@ var (
 		"upgrade postflight": gateFlags,
 		"upgrade fix":        slices.Concat(placeFlags, selectionFlags, []string{"to-kubernetes"}),
 		"upgrade undo":       siteFlags,
-		"verify":             slices.Concat(registryFlags, signerFlags),
-		"mirror":             registryFlags,
-		"catalog":            {"catalog"},
+		"verify":             slices.Concat([]string{"site"}, registryFlags, signerFlags),
+		"mirror":             slices.Concat([]string{"site"}, registryFlags),
+		"catalog":            {"site", "catalog"},
 	}
 )
 
 // Builder is the flags of a run, each as --NAME=VALUE. With none, commands find the site as kubectl does.
+// --implied=NAME marks a flag that came from the site file, where vks-airlock finds it again and kubectl does not.
 type Builder []string
 
 func nameOf(flag string) string {
@@ -62,7 +63,8 @@ func (b Builder) Airlock(words ...string) string {
 		name += " " + words[1]
 	}
 	flags := slices.DeleteFunc(b.only(repeated[name]), func(flag string) bool {
-		return slices.Contains(words, "--"+nameOf(flag)) || slices.Contains(words, "--cluster") && nameOf(flag) == "namespace"
+		return slices.Contains(words, "--"+nameOf(flag)) || slices.Contains(b, "--implied="+nameOf(flag)) ||
+			slices.Contains(words, "--cluster") && nameOf(flag) == "namespace"
 	})
 	return safetext.Command(slices.Concat([]string{"vks-airlock"}, words, flags)...)
 }

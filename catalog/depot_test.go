@@ -1,0 +1,73 @@
+package catalog_test
+
+import (
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/vks-airlock/vks-airlock/catalog"
+)
+
+func depotCatalog(t *testing.T) *catalog.Catalog {
+	t.Helper()
+	known, err := catalog.Load()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return known
+}
+
+func wantRoundTrip(t *testing.T, known *catalog.Catalog, public, inDepot string) {
+	t.Helper()
+	if got, _ := known.DepotPath(catalog.PublicHost + "/" + public); got != inDepot {
+		t.Errorf("%s goes to %q, want %s", public, got, inDepot)
+	}
+	if got, _ := known.PublicReference(catalog.DepotReference(inDepot)); got != catalog.PublicHost+"/"+public {
+		t.Errorf("%s comes from %q, want %s", inDepot, got, public)
+	}
+}
+
+func TestProductsThatShareADepotFolderAreToldApartByName(t *testing.T) {
+	known := depotCatalog(t)
+	wantRoundTrip(t, known, "vsphere/supervisor/configuration/9.1.0/configuration-service:9.1.0", "vcf-service-configuration/ga/9.1.0/configuration-service:9.1.0")
+	wantRoundTrip(t, known, "vcf/services/configuration/9.1.0/configuration:9.1.0", "vcf-service-configuration/ga/9.1.0/configuration:9.1.0")
+	for _, other := range []string{"9.1.0/other:9.1.0", "configuration:9.1.0", "9.1.0/configuration/nested:1"} {
+		if got, ok := known.DepotPath(catalog.PublicHost + "/vcf/services/configuration/" + other); ok {
+			t.Errorf("%s has no rule, and goes to %s", other, got)
+		}
+	}
+}
+
+func TestTheHarborServiceHasItsOwnForm(t *testing.T) {
+	const path = "supervisor-service-harbor/ga/2.14.2/harbor:v2.14.2"
+	inYAML := "depot.kube-system.svc/vcf/vcf-supervisor-services/" + path
+	if got := catalog.DepotReference(path); got != inYAML {
+		t.Errorf("its YAML would name %s", got)
+	}
+	for _, image := range []string{inYAML, "depot-image-proxy.kube-system.svc.cluster.local/" + path} {
+		if got, _ := depotCatalog(t).DepotPath(image); got != path {
+			t.Errorf("%s is at %s", image, got)
+		}
+	}
+}
+
+func TestEveryDepotPathOfTheVendor(t *testing.T) {
+	page, err := os.ReadFile("../../shared/facts/whole-upgrade.md")
+	if err != nil {
+		t.Skip("the vendor's table is not at hand")
+	}
+	rows := regexp.MustCompile("(?m)^\\| `(\\S+)`( \\*)? \\| `(\\S+)` \\|").FindAllStringSubmatch(string(page), -1)
+	_, note, _ := strings.Cut(string(page), "In the table's order:")
+	names := regexp.MustCompile("`(\\S+)`").FindAllStringSubmatch(note, -1)
+	if len(rows) != 27 {
+		t.Fatalf("the table has %d rows", len(rows))
+	}
+	for _, row := range rows {
+		name := "any"
+		if row[2] != "" {
+			name, names = names[0][1], names[1:]
+		}
+		wantRoundTrip(t, depotCatalog(t), row[1]+"1.0/"+name+":1.0", row[3]+"1.0/"+name+":1.0")
+	}
+}

@@ -1,0 +1,89 @@
+package main
+
+import (
+	"cmp"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/vks-airlock/vks-airlock/bundle"
+	"github.com/vks-airlock/vks-airlock/catalog"
+	"github.com/vks-airlock/vks-airlock/internal/pemfile"
+	"github.com/vks-airlock/vks-airlock/internal/registry"
+	"github.com/vks-airlock/vks-airlock/internal/userfile"
+)
+
+// addSite fills in what the flags and the environment left open. The site's password is read, and its CA must be
+// readable, only if one of hosts is the site's. A CA that is at hand is trusted for every host, as the flag's is.
+func (f *registryFlags) addSite(a *app, access *bundle.Access, hosts []string) error {
+	own := siteOf(f.cmd).Registry
+	isReached := own.Host() != "" && slices.ContainsFunc(hosts, func(host string) bool { return registry.SameHost(host, own.Host()) })
+	if !anyGiven(f.cmd, "registry-ca-cert-path") {
+		for _, path := range own.CAs {
+			if _, err := pemfile.ReadCertificates(path); err == nil {
+				access.CACertFiles = append(access.CACertFiles, path)
+			} else if isReached {
+				return fromSite(f.cmd, "registry.ca", err)
+			}
+		}
+	}
+	hasLogin := access.Token != "" || access.Username != "" && access.Password != "" || registry.HasEnvLogin(a.environ, own.Place())
+	if !isReached || hasLogin || f.access.Anonymous || own.Login.Username == "" {
+		return nil
+	}
+	access.Username, access.LoginHosts = cmp.Or(access.Username, own.Login.Username), []string{own.Host()}
+	if access.Password != "" {
+		return nil
+	}
+	var err error
+	access.Password, err = own.Login.Password(a.getenv)
+	return fromSite(f.cmd, "registry", err)
+}
+
+// namedHosts returns the site's host if the command line names it, or a file on it does, such as a service YAML.
+func namedHosts(cmd *cobra.Command) []string {
+	host := strings.TrimSuffix(strings.ToLower(siteOf(cmd).Registry.Host()), ":443")
+	words := slices.Clone(cmd.Flags().Args())
+	for _, name := range []string{"to-repo", "to-project", "to-depot", "bundle", "image", "lock", "since", "against", "for"} {
+		if flag := cmd.Flags().Lookup(name); flag != nil {
+			words = append(words, valuesOf(flag)...)
+		}
+	}
+	if host != "" && slices.ContainsFunc(words, func(word string) bool { return namesHost(word, host) }) {
+		return []string{host}
+	}
+	return nil
+}
+
+func namesHost(word, host string) bool {
+	info, err := os.Stat(word)
+	if err != nil || info.IsDir() {
+		first, _, _ := strings.Cut(word, "/")
+		return registry.SameHost(first, host)
+	}
+	if !info.Mode().IsRegular() {
+		return true // A pipe can be read only once.
+	}
+	text, _ := userfile.ReadText(word, userfile.TextLimit) // An archive is no text, and nothing is dialled for it.
+	lower := strings.ToLower(string(text))
+	return strings.Contains(lower, host+"/") || strings.Contains(lower, host+":443/")
+}
+
+// registryMap returns the pairs of --registry-map, else the site file's.
+func registryMap(cmd *cobra.Command, pairs []string) (map[string]string, error) {
+	if len(pairs) > 0 {
+		return parsePairs("--registry-map", "FROM=TO", pairs)
+	}
+	own := siteOf(cmd).Registry
+	names := map[string]string{}
+	if own.Depot != "" {
+		for _, inside := range catalog.DepotHosts() {
+			names[inside] = own.Depot
+		}
+	}
+	maps.Copy(names, own.Map)
+	return names, nil
+}

@@ -1,0 +1,69 @@
+// Package site reads the site file, which gives every command its defaults. It opens none of the files
+// that the site file names, since most of them exist on one side of the gap only.
+package site
+
+import (
+	"slices"
+	"strings"
+)
+
+// File is a site file. Its paths lead from the working directory, and the zero value gives no defaults.
+type File struct {
+	Path            string
+	Registry        Registry
+	Signer          Pin
+	NodeImageSigner Pin
+	Supervisor      Supervisor
+	VCenter         VCenter
+	Catalogs        []string
+	Waivers         []string
+}
+
+// Registry is where the site keeps its bundles. At most one of Project and Depot is set.
+type Registry struct {
+	// Project is HOST/PROJECT, and Depot the host of a Software Depot.
+	Project, Depot string
+	CAs            []string
+	// Login is for Host alone.
+	Login Login
+	// Map gives the outside name of a host, or of a host with a path, that only the Supervisor knows.
+	Map map[string]string
+}
+
+// Place is the project or the depot, or "".
+func (r Registry) Place() string { return r.Project + r.Depot }
+
+// Host is the host of Place.
+func (r Registry) Host() string {
+	host, _, _ := strings.Cut(r.Place(), "/")
+	return host
+}
+
+// Pin says who must have signed. Each kind of pin that is set must hold.
+type Pin struct {
+	CAs []string
+	// Fingerprints are SHA-256 sums in lower-case hex.
+	Fingerprints []string
+	Subject, Key string
+}
+
+// Supervisor says how its API server is reached.
+type Supervisor struct{ Kubeconfig, Context string }
+
+// VCenter is the site's vCenter. Server is empty if the file has none.
+type VCenter struct {
+	Server string
+	CAs    []string
+	// Login is for Server alone.
+	Login Login
+	// Library is the content library for node images. Supervisor picks one where vCenter has several.
+	Library, Supervisor string
+}
+
+// Files returns the site file and every file that it names, which no output may replace.
+func (f *File) Files() []string {
+	return slices.DeleteFunc(slices.Concat(
+		[]string{f.Path, f.Registry.Login.PasswordFile, f.Signer.Key, f.Supervisor.Kubeconfig, f.VCenter.Login.PasswordFile},
+		f.Registry.CAs, f.Signer.CAs, f.NodeImageSigner.CAs, f.VCenter.CAs, f.Catalogs, f.Waivers,
+	), func(path string) bool { return path == "" })
+}
