@@ -88,10 +88,7 @@ func (p page) header() {
 const timeLayout = "2006-01-02 15:04:05 UTC"
 
 func (p page) subject() {
-	tables := [][]Fact{p.Facts}
-	for _, b := range p.Bundles {
-		tables = append(tables, b.facts())
-	}
+	tables := append([][]Fact{p.Facts}, p.tables()...)
 	if len(p.Facts)+len(p.Bundles) > 0 {
 		p.add(`<h2>What was checked</h2>`)
 	}

@@ -109,6 +109,8 @@ type Report struct {
 	Facts    []Fact    `json:"facts,omitempty"`
 	Bundles  []Bundle  `json:"bundles,omitempty"`
 	Findings []Finding `json:"findings"`
+	// Releases is what an inventory found.
+	Releases []Release `json:"releases,omitempty"`
 	// Waivers says what each of the policy's waivers did.
 	Waivers []WaiverUse `json:"waivers,omitempty"`
 	// BaselineTime is when the baseline was collected, if the run was compared with one.

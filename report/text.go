@@ -144,8 +144,8 @@ func (t textWriter) idleWaivers(uses []WaiverUse) {
 }
 
 func (t textWriter) summary(r *Report) {
-	for _, b := range r.Bundles {
-		for _, fact := range b.facts() {
+	for _, facts := range r.tables() {
+		for _, fact := range facts {
 			t.line("%-12s %s", fact.Name+":", fact.Value)
 		}
 		t.line("")

@@ -14,6 +14,9 @@ checks:
 - id: signatures-complete
   command: vks-airlock verify SOURCE --against ORIGINAL
   summary: Every signature that the original has came along with the copy.
+- id: prune-safe
+  command: vks-airlock inventory
+  summary: The Supervisor and every cluster could be read in full, so it is known which releases are in use.
 - id: harbor-login
   command: &harbor vks-airlock harbor check HOST/PROJECT
   summary: Harbor accepts the credentials.

@@ -24,8 +24,8 @@ func (a *app) rootCommand() *cobra.Command {
 	// Mirroring.
 	root.AddCommand(a.mirrorCommand(), a.verifyCommand(), a.kitCommand())
 
-	// Harbor.
-	root.AddCommand(a.harborCommand())
+	// The site's registry.
+	root.AddCommand(a.harborCommand(), a.inventoryCommand())
 
 	// Upgrades.
 	root.AddCommand(a.upgradeCommand())

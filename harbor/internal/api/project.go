@@ -134,3 +134,25 @@ func (c *Client) Accessories(ctx context.Context, projectName, path, digest stri
 	}
 	return digests, err
 }
+
+// PullableRepositories is Repositories for a login that may only pull. It also returns the emptied ones.
+// Harbor answers a bad login as it does an anonymous one, with the public repositories alone.
+func (c *Client) PullableRepositories(ctx context.Context, name string) ([]string, error) {
+	found, err := allPages(func(page, size *int64) ([]*models.Repository, string, error) {
+		// The name is unique, so no repository can slip between two pages that are sorted by it.
+		answer, err := repository.New(c.runtime, nil, nil).ListAllRepositories(ctx,
+			&repository.ListAllRepositoriesParams{Q: new("name=~" + name + "/"), Sort: new("name"), Page: page, PageSize: size})
+		if err != nil {
+			return nil, "", err
+		}
+		return answer.Payload, answer.Link, nil
+	})
+	var names []string
+	for _, r := range found {
+		// Harbor matches any part of a name.
+		if strings.HasPrefix(r.Name, name+"/") {
+			names = append(names, r.Name)
+		}
+	}
+	return names, err
+}

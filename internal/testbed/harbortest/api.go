@@ -45,6 +45,7 @@ func (s *standIn) apiRoutes() *http.ServeMux {
 		{"POST", "/registries", administrator, func(c call) *refusal { return c.created(1) }},
 		{"POST", "/retentions", administrator, withBody(s.createRetention)},
 		{"GET", "/retentions/{id}", anyLogin, s.getRetention},
+		{"GET", "/repositories", anyone, s.searchRepositories},
 		{"GET", "/projects", anyone, s.listProjects},
 		{"HEAD", "/projects", anyLogin, s.headProject},
 		{"POST", "/projects", anyLogin, withBody(s.createProject)},

@@ -1,0 +1,62 @@
+package harbor
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/vks-airlock/vks-airlock/bundle"
+	"github.com/vks-airlock/vks-airlock/internal/problem"
+	"github.com/vks-airlock/vks-airlock/internal/registry"
+	"github.com/vks-airlock/vks-airlock/internal/retry"
+)
+
+// Repositories lists a project's repositories, each as PROJECT/PATH. It needs only the right to pull.
+// Without that right Harbor's list is empty, which is an error here and never an empty project.
+func Repositories(ctx context.Context, client *bundle.Client, project string) ([]string, error) {
+	s, err := newSession(client, project, Options{})
+	if err != nil {
+		return nil, err
+	}
+	login, err := s.login(ctx)
+	if err != nil {
+		return nil, problem.WithNext(err, giveCredentials)
+	}
+	anonymous, _, err := dialAnonymously(ctx, client, s.host)
+	if err != nil {
+		return nil, problem.WithNext(err, registry.Advice(err))
+	}
+	s.api = anonymous.As(login)
+	if err := s.requirePull(ctx); err != nil {
+		return nil, problem.WithNext(err, registry.Advice(err))
+	}
+	names, err := s.api.PullableRepositories(ctx, s.project)
+	return names, problem.WithNext(err, registry.Advice(err))
+}
+
+func (s *session) requirePull(ctx context.Context) error {
+	user := s.api.Username()
+	if user != "" {
+		if err := s.api.LogIn(ctx); retry.Status(err) == http.StatusUnauthorized {
+			return problem.WithNext(fmt.Errorf("the login %s was refused: the secret is wrong, or the account is disabled or has expired", user),
+				strings.Join(append([]string{"check the account under " + s.accountsPage() + "."}, robotNameHint(user)...), " "))
+		} else if err != nil {
+			return err
+		}
+	}
+	actions, err := s.api.Actions(ctx, s.repository)
+	switch {
+	case err != nil && !refused(err):
+		return err
+	case slices.Contains(actions, "pull"):
+		return nil
+	case user == "":
+		return problem.WithNext(fmt.Errorf("the project %s is private or does not exist, and there is no login for its host", s.project), giveCredentials)
+	}
+	if exists, err := s.api.ProjectExists(ctx, s.project); err == nil && !exists {
+		return problem.WithNext(fmt.Errorf("there is no project %s", s.project), "check its name, or create it with: vks-airlock harbor prepare "+s.object())
+	}
+	return problem.WithNext(fmt.Errorf("%s may not pull from the project %s", user, s.project), "grant repository:pull under "+s.accountsPage())
+}

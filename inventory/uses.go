@@ -1,0 +1,181 @@
+package inventory
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/vks-airlock/vks-airlock/catalog"
+	"github.com/vks-airlock/vks-airlock/internal/estate"
+	"github.com/vks-airlock/vks-airlock/internal/registry"
+	"github.com/vks-airlock/vks-airlock/report"
+)
+
+// hit is a use that may be of this registry: of one digest, in one repository or (nil) in any.
+type hit struct {
+	use     *estate.Use
+	repo    *repository
+	digest  string
+	assumed bool
+}
+
+// locate turns references into digests. A digest counts under any host's name. A tag counts under this registry's
+// name, and is assumed to under another private one with the same path, since a cluster may know it by an alias.
+func (s *stock) locate(usage *estate.Usage) (hits []hit) {
+	if usage == nil {
+		return nil
+	}
+	tagged := map[*repository]map[string]string{}
+	for _, r := range s.roots() {
+		if tagged[r.repo] == nil {
+			tagged[r.repo] = map[string]string{}
+		}
+		for _, tag := range r.Tags {
+			tagged[r.repo][tag] = r.Digest
+		}
+	}
+	for i := range usage.Uses {
+		use := &usage.Uses[i]
+		repositories, tag, assumed := s.repositoriesOf(use)
+		if use.Digest != "" {
+			h := hit{use: use, digest: use.Digest}
+			if len(repositories) == 1 {
+				h.repo = repositories[0]
+			}
+			hits = append(hits, h)
+			continue
+		}
+		for _, repo := range repositories {
+			if use.Reach == estate.OneArtifact {
+				hits = append(hits, hit{use, repo, cmp.Or(tagged[repo][tag], keptDigest(tag)), assumed})
+				continue
+			}
+			for _, r := range repo.roots {
+				hits = append(hits, hit{use, repo, r.Digest, assumed})
+			}
+		}
+	}
+	return slices.DeleteFunc(hits, func(h hit) bool { return h.digest == "" })
+}
+
+// repositoriesOf returns those that a use names, by the first of its names that leads to any.
+func (s *stock) repositoriesOf(use *estate.Use) (found []*repository, tag string, assumed bool) {
+	for _, name := range use.Outside {
+		ref, err := registry.ParseReference(name)
+		if err != nil {
+			continue // It is a short name of Docker Hub's, or no reference at all.
+		}
+		isOurs := registry.SameHost(ref.Repository.RegistryStr(), s.host)
+		if !isOurs && catalog.IsPublic(name) {
+			continue
+		}
+		for _, path := range s.pathsOf(use, ref.Repository.RepositoryStr()) {
+			if found = s.at(path, use.Reach == estate.AllBeneath); len(found) > 0 {
+				return found, cmp.Or(ref.Tag, "latest"), !isOurs
+			}
+		}
+	}
+	return nil, "", false
+}
+
+// pathsOf adds where the depot keeps what a Supervisor names with a prefix.
+func (s *stock) pathsOf(use *estate.Use, path string) []string {
+	if inDepot, ok := s.Catalog.DepotPath(use.Reference); ok && catalog.IsDepot(use.Reference) {
+		repository, _, _ := strings.Cut(strings.ReplaceAll(inDepot, "@", ":"), ":")
+		return []string{path, repository}
+	}
+	return []string{path}
+}
+
+// at returns the repository with this path, or those beneath it.
+func (s *stock) at(path string, beneath bool) []*repository {
+	if beneath {
+		path += "/"
+	}
+	first, _ := slices.BinarySearchFunc(s.repositories, path, func(repo *repository, path string) int { return cmp.Compare(repo.path, path) })
+	end := first
+	for end < len(s.repositories) && (s.repositories[end].path == path || beneath && strings.HasPrefix(s.repositories[end].path, path)) {
+		end++
+	}
+	return s.repositories[first:end]
+}
+
+// serviceRoots returns the digests that the Supervisor itself verifies.
+func serviceRoots(hits []hit) map[string]bool {
+	digests := map[string]bool{}
+	for _, h := range hits {
+		if h.use.IsService {
+			digests[h.digest] = true
+		}
+	}
+	return digests
+}
+
+// attribute gives each use to the roots that hold its digest: in the repository that it names, if any does there.
+func (s *stock) attribute(usage *estate.Usage, hits []hit) {
+	holders := map[string][]*root{}
+	isAllRead := !slices.ContainsFunc(s.repositories, func(repo *repository) bool { return repo.err != nil })
+	for _, r := range s.roots() {
+		for digest := range r.manifests {
+			holders[digest] = append(holders[digest], r)
+		}
+	}
+	for _, h := range hits {
+		roots := slices.DeleteFunc(slices.Clone(holders[h.digest]), func(r *root) bool { return r.repo != h.repo })
+		if len(roots) == 0 {
+			roots = holders[h.digest]
+		}
+		for _, r := range roots {
+			// Two copies of one release are not each other's excuse.
+			shared := r.Digest != h.digest && slices.ContainsFunc(roots, func(other *root) bool { return other.Digest != r.Digest })
+			r.UsedBy = append(r.UsedBy, report.Use{Cluster: h.use.Cluster, Object: h.use.Object, Reference: cmp.Or(h.use.Reference, h.digest), Shared: shared, Assumed: h.assumed})
+		}
+	}
+	for _, r := range s.roots() {
+		r.concludeUse(usage != nil && len(usage.Gaps) == 0 && isAllRead)
+	}
+}
+
+// concludeUse says "no" only if every server was read, and all that the root holds is known.
+func (r *root) concludeUse(isAllRead bool) {
+	var own, shared []report.Use
+	for _, use := range slices.Compact(r.UsedBy) {
+		if use.Shared {
+			shared = append(shared, use)
+		} else {
+			own = append(own, use)
+		}
+	}
+	switch r.UsedBy = append(own, shared...); {
+	case len(own) > 0:
+		r.InUse = yes
+	case !isAllRead || !r.isKnown:
+	case len(shared) > 0:
+		r.InUse = "shared"
+	default:
+		r.InUse = no
+	}
+}
+
+func usageFindings(usage *estate.Usage) (findings []report.Finding) {
+	if usage == nil {
+		return nil
+	}
+	for _, gap := range usage.Gaps {
+		f := report.Finding{
+			Check: checkUsage, Status: report.Unknown, Object: strings.TrimSuffix(cmp.Or(gap.Cluster, "Supervisor")+"/"+gap.Resource, "/"), Cluster: gap.Cluster,
+			Message:  "This could not be read, so any release may be in use there.",
+			Evidence: []string{gap.Detail}, Remedy: "Check the connection and the login, and run this again.",
+		}
+		if gap.Refused {
+			f.Remedy = "Grant list on " + gap.Resource + " in all namespaces, as deploy/inventory-rbac.yaml does."
+		} else if gap.Cluster != "" && gap.Resource == "" {
+			f.Remedy = "Check that the cluster answers, or reach it with --workload-context " + gap.Cluster + "=CONTEXT."
+		}
+		findings = append(findings, f)
+	}
+	if len(findings) == 0 {
+		return []report.Finding{{Check: checkUsage, Status: report.Pass, Object: "Supervisor", Message: "The Supervisor and every cluster were read in full."}}
+	}
+	return findings
+}
