@@ -34,6 +34,8 @@ type delivery struct {
 	layout *archive.Layout
 	push   *push.Plan
 
+	// lenders has, by digest, the earlier archive of the job that fetches a blob for this one too.
+	lenders map[string]*archive.Lender
 	// isPartial is set for an archive that leaves something out.
 	isPartial bool
 	// leftOut holds the non-distributable layers that are not copied.
@@ -49,6 +51,8 @@ type batch struct {
 	// findings are about the destination as a whole.
 	findings []report.Finding
 	uploads  push.Uploads
+	// kit is set where the deliveries stand or fall together.
+	kit *source.Set
 }
 
 func (b *batch) wire() *registry.Client { return (*registry.Client)(b.client) }
@@ -67,16 +71,21 @@ func (b *batch) step(ctx context.Context, do func(*delivery) error) {
 func (b *batch) carryOut(ctx context.Context) error {
 	meter := source.NewMeter("checking", b.options.Progress)
 	b.step(ctx, func(d *delivery) error { return d.judgeSource(ctx, meter) })
+	var write func(context.Context)
 	switch pending := b.pending(); {
 	case len(pending) == 0 || ctx.Err() != nil:
 	case pending[0].to.archive != "":
 		b.planArchives(ctx)
-		b.writeArchives(ctx)
+		write = b.writeArchives
 	default:
 		b.planPushes(ctx)
-		b.runPushes(ctx)
+		write = b.runPushes
 	}
-	errs := []error{ctx.Err()}
+	mayWrite, refusal := b.mayWrite(ctx)
+	if mayWrite && write != nil {
+		write(ctx)
+	}
+	errs := []error{ctx.Err(), refusal}
 	for _, d := range b.deliveries {
 		// A cause that stopped several is told once.
 		if err := d.Err; err != nil && !slices.ContainsFunc(errs, func(told error) bool { return told != nil && told.Error() == err.Error() }) {
@@ -84,6 +93,17 @@ func (b *batch) carryOut(ctx context.Context) error {
 		}
 	}
 	return errors.Join(errs...)
+}
+
+func (b *batch) mayWrite(ctx context.Context) (bool, error) {
+	if b.kit == nil || ctx.Err() != nil {
+		return ctx.Err() == nil, nil
+	}
+	if len(b.pending()) < len(b.deliveries) {
+		return false, nil
+	}
+	err := b.kit.Planned()
+	return err == nil, err
 }
 
 func withAdvice(err error) error {
@@ -100,15 +120,28 @@ func (b *batch) allFindings() (findings []report.Finding) {
 	return append(findings, b.findings...)
 }
 
+func (b *batch) summaries() (summaries []report.Bundle) {
+	for _, d := range b.deliveries {
+		if d.Summary.Artifacts > 0 {
+			summaries = append(summaries, d.Summary)
+		}
+	}
+	return summaries
+}
+
 func (d *delivery) judgeSource(ctx context.Context, meter *source.Meter) error {
 	d.options.SignaturesOnly = d.options.SignaturesOnly || d.Graph().SignaturesOnly()
-	options := d.options.Verify
-	options.ExpiryWarns, options.BeforeCopy, options.Against, options.Deep, options.Progress = true, true, nil, false, meter.Item()
-	judged, err := verify.Graph(ctx, d.Opened, options)
-	if err != nil {
-		return err
+	if earlier := d.Passage.Judged; earlier != nil {
+		d.Findings, d.Summary = slices.Clone(earlier.Findings), earlier.Bundles[0]
+	} else {
+		options := d.options.Verify
+		options.ExpiryWarns, options.BeforeCopy, options.Against, options.Deep, options.Progress = true, true, nil, false, meter.Item()
+		judged, err := verify.Graph(ctx, d.Opened, options)
+		if err != nil {
+			return err
+		}
+		d.Findings, d.Summary, d.signers = judged.Findings, judged.Summary, judged.Fingerprints
 	}
-	d.Findings, d.Summary, d.signers = judged.Findings, judged.Summary, judged.Fingerprints
 	// A waiver can accept a risk, but cannot supply what is missing.
 	if d.isIncomplete() || d.isBlocked() {
 		return fmt.Errorf("%w: %s did not pass its checks", ErrRefused, d.Graph().Name)

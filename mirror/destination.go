@@ -2,6 +2,7 @@ package mirror
 
 import (
 	"cmp"
+	"errors"
 	"os"
 	"path"
 	"path/filepath"
@@ -115,7 +116,7 @@ func (t target) placeOf(it *source.Item, options Options) (p place, err error) {
 	case toTar:
 		return place{archive: t.value}, nil
 	case toDir:
-		return place{archive: filepath.Join(t.value, archiveName(it, options))}, nil
+		return place{archive: filepath.Join(t.value, cmp.Or(it.Passage.FileName, archiveName(it, options)))}, nil
 	case toProject:
 		below, err = it.Path()
 	case toDepot:
@@ -127,13 +128,15 @@ func (t target) placeOf(it *source.Item, options Options) (p place, err error) {
 	return p, err
 }
 
+var errNoDepotPath = errors.New("no path in the depot is known")
+
 func (t target) depotPath(it *source.Item) (string, error) {
 	if _, err := it.Path(); err != nil {
 		return "", err
 	}
 	inDepot, ok := t.known.DepotPath(it.Graph().Reference)
 	if !ok {
-		return "", problem.WithNext(problem.Input("no path in the depot is known for %s", it.Graph().Reference), "push it with --to-repo, or add its path with --catalog")
+		return "", problem.WithNext(problem.Input("%w for %s", errNoDepotPath, it.Graph().Reference), "push it with --to-repo, or add its path with --catalog")
 	}
 	repository, _, _ := strings.Cut(strings.ReplaceAll(inDepot, "@", ":"), ":")
 	return repository, nil

@@ -29,7 +29,9 @@ type Job struct {
 	Bundle, Image, Archive, Lock string
 	// Since names what holds the layers that an archive leaves out.
 	Since string
-	To    Destination
+	// Service is the YAML for sources that lack one, such as an archive that imgpkg wrote.
+	Service string
+	To      Destination
 	// ServiceOutput is where the service YAML with the new images is written, once the destination verifies.
 	// LockOutput is where a lock file is written.
 	ServiceOutput, LockOutput string
@@ -46,6 +48,8 @@ type Job struct {
 	AccessFlags []string
 	// Catalog is the built-in one by default.
 	Catalog *catalog.Catalog
+	// Kit takes the place of the sources for package kit. Other callers leave it nil.
+	Kit *source.Set
 }
 
 // Run carries out the job. A source that fails does not stop the others, and the same job continues where it stopped.
@@ -64,11 +68,21 @@ func (job Job) run(ctx context.Context, r *report.Report) error {
 	if err != nil {
 		return err
 	}
+	if job.Kit != nil {
+		return job.runKit(ctx, to, r)
+	}
 	items, since, err := job.resolve(resolver)
 	if err != nil {
 		return err
 	}
 	inputs := slices.Concat(source.Files(append(slices.Clone(items), since)...), job.Keep, job.Access.CACertFiles)
+	var service *catalog.Service
+	if job.Service != "" {
+		if service, err = catalog.ReadService(job.Service); err != nil {
+			return err
+		}
+		inputs = append(inputs, job.Service)
+	}
 	client, err := source.Connect(job.Access, to.hosts(), source.Hosts(items...), source.Hosts(since))
 	if err != nil {
 		return err
@@ -85,6 +99,11 @@ func (job Job) run(ctx context.Context, r *report.Report) error {
 	if err := job.checkCount(len(items)); err != nil {
 		return err
 	}
+	if service != nil {
+		if err := resolver.Accompany(items, service); err != nil {
+			return err
+		}
+	}
 	b := &batch{client: client, options: job.Options}
 	for _, it := range items {
 		b.deliveries = append(b.deliveries, job.deliveryOf(it, to))
@@ -93,19 +112,14 @@ func (job Job) run(ctx context.Context, r *report.Report) error {
 		return err
 	}
 	err = b.carryOut(ctx)
-	r.Findings, r.Facts = append(b.allFindings(), source.Findings(items)...), source.Facts(items)
-	for _, d := range b.deliveries {
-		if d.Summary.Artifacts > 0 {
-			r.Bundles = append(r.Bundles, d.Summary)
-		}
-	}
+	r.Findings, r.Facts, r.Bundles = append(b.allFindings(), source.Findings(items)...), source.Facts(items), b.summaries()
 	if err != nil || job.Options.DryRun {
 		return err
 	}
 	if err := job.writeOutputs(b.deliveries, to); err != nil {
 		return err
 	}
-	r.Next = job.nextSteps(b.deliveries, to)
+	r.Next = append(to.closingSteps(), job.nextSteps(b.deliveries, to)...)
 	return nil
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/vks-airlock/vks-airlock/catalog"
 	"github.com/vks-airlock/vks-airlock/internal/safetext"
+	"github.com/vks-airlock/vks-airlock/internal/source"
 	"github.com/vks-airlock/vks-airlock/report"
 )
 
@@ -15,7 +16,8 @@ func (job Job) nextSteps(deliveries []*delivery, to target) []string {
 	case to.isFile():
 		return job.afterExport(deliveries, to)
 	case job.ServiceOutput != "":
-		return job.afterServiceOutput(deliveries, to)
+		service, _ := onlyService(deliveries) // It has just been written.
+		return job.afterYAMLs(to, source.WrittenYAML{Path: job.ServiceOutput, Packages: service.Packages})
 	case slices.ContainsFunc(deliveries, func(d *delivery) bool { return d.options.SignaturesOnly || len(d.Graph().Supplements) > 0 }):
 		return []string{"If an upgrade is stuck on the missing signature, have the Supervisor look again: " +
 			safetext.Command(append([]string{"vks-airlock", "upgrade", "fix", "pkgi"}, job.AccessFlags...)...)}
@@ -94,21 +96,34 @@ func (a arrival) command() string {
 	return safetext.Command(words...)
 }
 
-func (job Job) afterServiceOutput(deliveries []*delivery, to target) []string {
+// closingSteps are due after any push, also after one that failed.
+func (t target) closingSteps() []string {
+	if t.kind != toDepot {
+		return nil
+	}
+	return []string{"When all is pushed, switch the depot's uploads off again with the vendor's toggle_software_depot_oci_image_upload.sh: " +
+		"while offlineWriteEnabled is on, anyone can push to " + t.value + "."}
+}
+
+// afterYAMLs says how the Supervisor comes to use what was pushed.
+func (job Job) afterYAMLs(to target, yamls ...source.WrittenYAML) []string {
 	var steps []string
-	preflight := append([]string{"vks-airlock", "upgrade", "preflight", "--service", job.ServiceOutput, "--save", "before.json"}, job.AccessFlags...)
+	flags := slices.Clone(job.AccessFlags)
 	if to.kind == toDepot {
-		preflight = append(preflight, "--registry-map", catalog.DepotHost+"="+to.value)
-	} else {
+		flags = append(flags, "--registry-map", catalog.DepotHost+"="+to.value)
+	} else if len(yamls) > 0 {
 		steps = append(steps, "In vCenter, under Supervisor > Configure > Container Registries, add "+to.hosts()[0]+" with its CA, and a login if the project is private, unless it is there.")
 	}
-	service, _ := onlyService(deliveries) // It has just been written.
-	if len(service.Packages) == 0 {
-		return append(steps, "On the Supervisor: "+safetext.Command("kubectl", "apply", "-f", job.ServiceOutput))
-	}
-	steps = append(steps, "Under Services, add the new version from "+job.ServiceOutput+". Registering a version again does not change its image: delete a wrong one first.")
-	if service.Packages[0].RefName == catalog.VKSRefName {
-		steps = append(steps, "Before you activate it, since VKS cannot be downgraded: "+safetext.Command(preflight...))
+	for _, yaml := range yamls {
+		if len(yaml.Packages) == 0 {
+			steps = append(steps, "On the Supervisor: "+safetext.Command("kubectl", "apply", "-f", yaml.Path))
+			continue
+		}
+		steps = append(steps, "Under Services, add the new version from "+yaml.Path+". Registering a version again does not change its image: delete a wrong one first.")
+		if yaml.Packages[0].RefName == catalog.VKSRefName {
+			preflight := append([]string{"vks-airlock", "upgrade", "preflight", "--service", yaml.Path, "--save", "before.json"}, flags...)
+			steps = append(steps, "Before you activate it, since VKS cannot be downgraded: "+safetext.Command(preflight...))
+		}
 	}
 	return steps
 }

@@ -99,7 +99,7 @@ func onlyService(deliveries []*delivery) (service *catalog.Service, err error) {
 	}
 	if service == nil {
 		return nil, problem.WithNext(problem.Input("--service-output needs a service YAML, and %s holds none", deliveries[0].Name()),
-			"export the archive from the YAML: vks-airlock mirror SERVICE.yaml --to-tar FILE")
+			"give the vendor's YAML with --service FILE, or export the archive from it: vks-airlock mirror SERVICE.yaml --to-tar FILE")
 	}
 	return service, nil
 }

@@ -21,7 +21,11 @@ func (p place) file() string { return userfile.Target(p.archive) }
 
 // planArchives lays every archive out, and refuses all that share a directory which cannot take them together.
 func (b *batch) planArchives(ctx context.Context) {
-	b.step(ctx, (*delivery).layOut)
+	var kit source.Set
+	if b.kit != nil {
+		kit = *b.kit
+	}
+	b.step(ctx, func(d *delivery) error { return d.layOut(kit.Site) })
 	if ctx.Err() != nil {
 		return
 	}
@@ -31,15 +35,17 @@ func (b *batch) planArchives(ctx context.Context) {
 	}
 	for _, d := range b.pending() {
 		dir := filepath.Dir(d.to.file())
-		if err := archive.CheckSpace(dir, needs[dir]); err != nil {
+		if err := archive.CheckSpace(dir, needs[dir]+kit.OtherBytes); err != nil {
 			d.Err = fmt.Errorf("%w: %w", ErrRefused, err)
 		}
 	}
 }
 
-func (d *delivery) layOut() error {
+func (d *delivery) layOut(site string) error {
 	o, g := d.options, d.Graph()
-	contents, omittedBytes, err := export.Contents(g, export.Options{SignaturesOnly: o.SignaturesOnly, Since: graph.Of(o.Since), NonDistributable: o.NonDistributable})
+	contents, omittedBytes, err := export.Contents(g, export.Options{
+		SignaturesOnly: o.SignaturesOnly, Since: graph.Of(o.Since), NonDistributable: o.NonDistributable, Site: site, AtSite: d.Passage.Elsewhere,
+	})
 	if err != nil {
 		return err
 	}
@@ -58,6 +64,10 @@ func (d *delivery) layOut() error {
 	if d.layout, err = archive.Plan(contents); err != nil {
 		return err
 	}
+	d.Passage.Size = d.layout.Size
+	for _, digest := range contents.Notes.Omitted {
+		d.Passage.LeftOut = append(d.Passage.LeftOut, string(digest))
+	}
 	if d.isPartial && !o.Overwrite && isWholeArchive(d.to.file()) {
 		return problem.WithNext(problem.Input("%s is a whole archive, and a partial one would replace it", d.to.archive), "choose another name, or pass --overwrite")
 	}
@@ -73,32 +83,55 @@ func isWholeArchive(path string) bool {
 	return !earlier.Notes.IsPartial()
 }
 
-func (b *batch) writeArchives(ctx context.Context) {
-	if ctx.Err() != nil {
-		return
+// shareBlobs has each blob fetched by the first archive that needs it, which is begun before the others.
+func (b *batch) shareBlobs() map[*delivery]*archive.Lender {
+	lenders, first := map[*delivery]*archive.Lender{}, map[string]*archive.Lender{}
+	for _, d := range b.pending() {
+		lenders[d], d.lenders = archive.NewLender(d.to.file()), map[string]*archive.Lender{}
+		for digest := range d.layout.Blobs() {
+			if first[digest] != nil {
+				d.lenders[digest] = first[digest]
+			} else if d.Graph().Archive == nil {
+				first[digest] = lenders[d]
+			}
+		}
 	}
+	return lenders
+}
+
+func (b *batch) writeArchives(ctx context.Context) {
+	lenders := b.shareBlobs()
 	meter := source.NewMeter("writing", b.options.Progress)
 	for _, d := range b.pending() {
 		meter.Add(0, d.layout.BlobBytes)
 	}
 	b.step(ctx, func(d *delivery) error {
+		defer lenders[d].End()
 		defer d.summarize(d.to.file())
 		if d.options.DryRun {
-			d.sent.Add(d.layout.BlobBytes)
+			for digest, size := range d.layout.Blobs() {
+				if d.lenders[digest] == nil {
+					d.sent.Add(size)
+				} else {
+					d.skipped.Add(size)
+				}
+			}
 			return nil
 		}
 		workers := 4
 		if d.Graph().Archive == nil {
 			workers = b.wire().Concurrency()
 		}
-		return d.writeArchive(ctx, archive.WriteOptions{PartSize: d.options.PartSize, Workers: workers, Progress: d.counter(meter)})
+		return d.writeArchive(ctx, archive.WriteOptions{
+			PartSize: d.options.PartSize, Workers: workers, Lenders: d.lenders, Sums: b.kit != nil, Progress: d.counter(meter),
+		})
 	})
 }
 
 func (d *delivery) writeArchive(ctx context.Context, options archive.WriteOptions) error {
 	err := os.MkdirAll(filepath.Dir(d.to.archive), 0o755)
 	if err == nil {
-		err = d.layout.Write(ctx, d.to.file(), options)
+		d.Passage.Sums, err = d.layout.Write(ctx, d.to.file(), options)
 	}
 	if graph.IsFault(err) && !registry.IsWithheld(err) {
 		err = problem.WithNext(err, "the source has lost or damaged this blob: tell whoever runs it")

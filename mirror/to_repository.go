@@ -114,7 +114,7 @@ func (b *batch) survey(ctx context.Context, d *delivery) (err error) {
 	o := d.options
 	d.push, err = push.Survey(ctx, d.Graph(), b.wire().Push(d.to.repository), push.Options{
 		SignaturesOnly: o.SignaturesOnly, Since: graph.Of(o.Since), NonDistributable: o.NonDistributable,
-		Overwrite: o.Overwrite, RepoBasedTags: o.RepoBasedTags, Uploads: &b.uploads,
+		Overwrite: o.Overwrite, RepoBasedTags: o.RepoBasedTags, Uploads: &b.uploads, Elsewhere: b.elsewhere(d),
 	})
 	if err != nil {
 		return fmt.Errorf("reading %s: %w", d.to.repository.Name(), err)
@@ -123,10 +123,23 @@ func (b *batch) survey(ctx context.Context, d *delivery) (err error) {
 	return nil
 }
 
-func (b *batch) runPushes(ctx context.Context) {
-	if ctx.Err() != nil {
-		return
+// elsewhere looks only in the destination's own registry, so that no kit can have another host dialled.
+func (b *batch) elsewhere(d *delivery) map[string][]*registry.Repository {
+	if b.kit == nil {
+		return nil
 	}
+	holders := map[string][]*registry.Repository{}
+	for digest, paths := range d.Passage.Elsewhere {
+		for _, path := range paths {
+			if name, err := registry.ParseRepository(d.to.repository.RegistryStr() + "/" + path); err == nil {
+				holders[digest] = append(holders[digest], b.wire().Pull(name))
+			}
+		}
+	}
+	return holders
+}
+
+func (b *batch) runPushes(ctx context.Context) {
 	meter := source.NewMeter("pushing", b.options.Progress)
 	for _, d := range b.pending() {
 		toSend, _ := d.push.Bytes()

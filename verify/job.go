@@ -31,6 +31,8 @@ type Job struct {
 	Access bundle.Access
 	// Catalog is the built-in one by default.
 	Catalog *catalog.Catalog
+	// Kit takes the place of Sources for package kit. Other callers leave it nil.
+	Kit *source.Set
 }
 
 // Run judges every source, several at once, and adds what Harbor knows of those that it holds. A source that
@@ -44,6 +46,9 @@ func Run(ctx context.Context, job Job) (*report.Report, error) {
 }
 
 func (job Job) run(ctx context.Context, r *report.Report) error {
+	if job.Kit != nil {
+		return job.judge(ctx, job.Kit.Client, job.Kit.Items, r)
+	}
 	if len(job.Sources) == 0 {
 		return problem.Input("name a SOURCE, as in: vks-airlock verify vks-3.6.3.tar")
 	}
@@ -107,7 +112,7 @@ func (job Job) judge(ctx context.Context, client *bundle.Client, items []*source
 	errs := []error{ctx.Err()}
 	for _, it := range all {
 		r.Findings, r.Bundles, r.Facts = append(r.Findings, it.Findings...), append(r.Bundles, it.Bundles...), append(r.Facts, it.Facts...)
-		errs = append(errs, it.Err)
+		errs, it.Passage.Judged = append(errs, it.Err), &it.Report
 	}
 	r.Findings = slices.Concat(r.Findings, source.Findings(items), compareDigests(items, job.Digests))
 	r.Facts = append(r.Facts, source.Facts(items)...)

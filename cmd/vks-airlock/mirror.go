@@ -27,6 +27,7 @@ The flags of imgpkg copy work too. The login of the --registry-* flags goes to t
 source's when the destination is a file. Set IMGPKG_REGISTRY_HOSTNAME_0 and its kin for any other.`,
 		Example: `  vks-airlock mirror vks-3.6.3.yaml --to-tar vks-3.6.3.tar
   vks-airlock mirror vks-3.6.3.tar --to-project harbor.corp/vks --service-output vks-3.6.3-harbor.yaml
+  vks-airlock mirror from-imgpkg.tar --service vks-3.6.3.yaml --to-project harbor.corp/vks --service-output vks-3.6.3-harbor.yaml
   vks-airlock mirror vks-3.6.3.yaml --signatures-only --to-tar signatures.tar
   vks-airlock mirror vks-3.6.3.yaml addons.yaml --to-dir media --split 4000MB`,
 	}
@@ -38,6 +39,7 @@ source's when the destination is a file. Set IMGPKG_REGISTRY_HOSTNAME_0 and its 
 	flags.StringVar(&job.To.Repository, "to-repo", "", "push to the repository `HOST/PATH`")
 	flags.StringVar(&job.To.Project, "to-project", "", "push under `HOST/PROJECT`, followed by each bundle's own path")
 	flags.StringVar(&job.To.Depot, "to-depot", "", "push to the Software Depot at `HOST`, under its fixed paths")
+	flags.StringVar(&job.Service, "service", "", "take the service YAML from `FILE`, for an archive that lacks one, such as imgpkg's")
 	flags.StringVar(&job.ServiceOutput, "service-output", "", "write the service YAML with the new image to `FILE`, once the destination verifies")
 	flags.BoolVar(&job.Options.Verify.UnsignedWarns, "allow-unsigned", false, "only warn if the bundle has no usable signature")
 	flags.BoolVar(&job.Options.Overwrite, "overwrite", false, "move a version tag that names another digest, or replace a whole archive with a partial one")
@@ -94,5 +96,5 @@ func checkMirrorFlags(cmd *cobra.Command, options *mirror.Options, access *bundl
 			}
 		}
 	}
-	return refuseEmpty(cmd, "to-tar", "to-dir", "to-repo", "to-project", "to-depot", "service-output", "lock-output", "since", "bundle", "image", "tar", "lock")
+	return refuseEmpty(cmd, "to-tar", "to-dir", "to-repo", "to-project", "to-depot", "service", "service-output", "lock-output", "since", "bundle", "image", "tar", "lock")
 }

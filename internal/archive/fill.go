@@ -1,6 +1,7 @@
 package archive
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"crypto/sha256"
@@ -36,12 +37,12 @@ func CheckBlob(ctx context.Context, content io.Reader, digest string) error {
 	return oci.CheckDigest(oci.Sum(sum), digest)
 }
 
-func copyInto(ctx context.Context, sum hash.Hash, content io.Reader) error {
+func copyInto(ctx context.Context, sum io.Writer, content io.Reader) error {
 	buffer := buffers.Get().(*[bufferSize]byte)
 	defer buffers.Put(buffer)
 	for ctx.Err() == nil {
 		n, err := content.Read(buffer[:])
-		sum.Write(buffer[:n])
+		_, _ = sum.Write(buffer[:n]) // A hash takes every write.
 		if errors.Is(err, io.EOF) {
 			return nil
 		}
@@ -56,7 +57,6 @@ func copyInto(ctx context.Context, sum hash.Hash, content io.Reader) error {
 type filler struct {
 	WriteOptions
 	partial   *partial
-	earlier   *Archive
 	blobs     []*filling
 	chunks    int
 	chunkSize int64
@@ -70,6 +70,11 @@ type filling struct {
 	// written is how much of each chunk is on disk. Only a chunk's own worker touches its count.
 	written         []int64
 	fetched, reused atomic.Int64
+	// local is where a disk has the blob already, or nil.
+	local *io.SectionReader
+	// sound is closed once the blob has matched its digest.
+	sound     chan struct{}
+	markSound func()
 
 	mu     sync.Mutex
 	done   []bool
@@ -79,13 +84,16 @@ type filling struct {
 
 func newFiller(l *Layout, p *partial, earlier *Archive, options WriteOptions) *filler {
 	// Enough chunks to keep every connection busy to the end, and no more.
-	f := &filler{WriteOptions: options, partial: p, earlier: earlier, chunkSize: min(max(l.BlobBytes/128, 4<<20), 64<<20)}
+	f := &filler{WriteOptions: options, partial: p, chunkSize: min(max(l.BlobBytes/128, 4<<20), 64<<20)}
 	for _, blob := range l.blobs {
 		n := int(max(1, (blob.Size+f.chunkSize-1)/f.chunkSize))
-		f.blobs = append(f.blobs, &filling{placedBlob: blob, firstChunk: f.chunks, written: make([]int64, n), done: make([]bool, n), sum: sha256.New()})
-		f.chunks += n
+		b := &filling{
+			placedBlob: blob, firstChunk: f.chunks, written: make([]int64, n), done: make([]bool, n), sum: sha256.New(),
+			local: earlier.holding(blob.Blob), sound: make(chan struct{}),
+		}
+		b.markSound = sync.OnceFunc(func() { close(b.sound) })
+		f.blobs, f.chunks = append(f.blobs, b), f.chunks+n
 	}
-	slices.SortStableFunc(f.blobs, func(a, b *filling) int { return cmp.Compare(b.Size, a.Size) })
 	return f
 }
 
@@ -106,23 +114,43 @@ func (f *filler) fill(ctx context.Context) error {
 			f.count(b, 0, b.written[i])
 		}
 	}
-	for _, pass := range []func(context.Context, *errgroup.Group, *filling){f.startChunks, f.startRest} {
-		group, ctx := errgroup.WithContext(ctx)
-		group.SetLimit(f.Workers)
-		for _, b := range f.blobs {
-			pass(ctx, group, b)
-		}
-		if err := group.Wait(); err != nil {
-			return err
+	var own, borrowed []*filling
+	for _, b := range f.blobs {
+		if b.local == nil && f.Lenders[b.Digest] != nil {
+			borrowed = append(borrowed, b)
+		} else {
+			own = append(own, b)
 		}
 	}
-	return ctx.Err()
+	open := loans{}
+	defer open.close()
+	// Chunks go in the file's order, which suits a slow medium and lets the checksum follow.
+	err := f.pass(ctx, append(own, borrowed...), func(ctx context.Context, group *errgroup.Group, b *filling) {
+		if lender := f.Lenders[b.Digest]; b.local == nil && lender != nil {
+			b.local = open.await(ctx, lender, b.Blob)
+		}
+		f.startChunks(ctx, group, b)
+	})
+	if err != nil {
+		return err
+	}
+	// What is left cannot be split, so the largest must not be the last to start.
+	return f.pass(ctx, slices.SortedStableFunc(slices.Values(f.blobs), func(a, b *filling) int { return cmp.Compare(b.Size, a.Size) }), f.startRest)
+}
+
+func (f *filler) pass(ctx context.Context, blobs []*filling, start func(context.Context, *errgroup.Group, *filling)) error {
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.SetLimit(f.Workers)
+	for _, b := range blobs {
+		start(groupCtx, group, b)
+	}
+	return cmp.Or(group.Wait(), ctx.Err())
 }
 
 func (f *filler) startChunks(ctx context.Context, group *errgroup.Group, b *filling) {
 	for i := range b.written {
 		group.Go(func() error {
-			if err := ctx.Err(); err != nil || f.noRanges.Load() && len(b.written) > 1 {
+			if err := ctx.Err(); err != nil || f.noRanges.Load() && len(b.written) > 1 && b.local == nil {
 				return err
 			}
 			err := f.fetchChunk(ctx, b, i)
@@ -149,9 +177,14 @@ func (f *filler) fetchChunk(ctx context.Context, b *filling, chunk int) error {
 		sum = b.sum
 	}
 	span := registry.Span{Offset: int64(chunk)*f.chunkSize + b.written[chunk], Length: f.chunkLength(b, chunk) - b.written[chunk], Exact: true}
-	source, isLocal := f.open(ctx, b, span)
+	source, isLocal := b.open(ctx, span)
 	defer source.Close()
-	if err := f.store(ctx, b, chunk, source, isLocal, sum); err != nil {
+	// Many workers wait for a connection, and none needs a buffer before its first byte.
+	begun := bufio.NewReaderSize(source, 16)
+	if _, err := begun.Peek(int(min(1, span.Length))); err != nil {
+		return err
+	}
+	if err := f.store(ctx, b, chunk, begun, isLocal, sum); err != nil {
 		if sum != nil {
 			sum.Reset()
 		}
@@ -165,11 +198,9 @@ func (f *filler) fetchChunk(ctx context.Context, b *filling, chunk int) error {
 	return f.hashDone(ctx, b)
 }
 
-func (f *filler) open(ctx context.Context, b *filling, span registry.Span) (source io.ReadCloser, isLocal bool) {
-	if f.earlier != nil {
-		if entry := f.earlier.Blob(b.Digest); entry != nil && entry.Size() == b.Size {
-			return io.NopCloser(io.NewSectionReader(entry, span.Offset, span.Length)), true
-		}
+func (b *filling) open(ctx context.Context, span registry.Span) (source io.ReadCloser, isLocal bool) {
+	if b.local != nil {
+		return io.NopCloser(io.NewSectionReader(b.local, span.Offset, span.Length)), true
 	}
 	return b.Read(ctx, span), false
 }
@@ -219,6 +250,9 @@ func (f *filler) hashDone(ctx context.Context, b *filling) error {
 		if err := copyInto(ctx, b.sum, chunk); err != nil {
 			return err
 		}
+	}
+	if b.hashed == len(b.done) && oci.Sum(b.sum) == b.Digest {
+		b.markSound()
 	}
 	return nil
 }

@@ -7,8 +7,8 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
-	"errors"
 	"io"
+	"iter"
 	"slices"
 	"strings"
 	"time"
@@ -83,6 +83,17 @@ func Plan(contents Contents) (*Layout, error) {
 	return l, nil
 }
 
+// Blobs returns the size of each blob by its digest.
+func (l *Layout) Blobs() iter.Seq2[string, int64] {
+	return func(yield func(string, int64) bool) {
+		for _, blob := range l.blobs {
+			if !yield(blob.Digest, blob.Size) {
+				return
+			}
+		}
+	}
+}
+
 func (l *Layout) addAfterIndex(name string, data []byte) {
 	size := int64(len(data))
 	l.afterIndex = slices.Concat(l.afterIndex, entryHeader(name, size), data, make([]byte, padded(size)-size))
@@ -98,17 +109,20 @@ func entryHeader(name string, size int64) []byte {
 
 func padded(size int64) int64 { return (size + blockSize - 1) / blockSize * blockSize }
 
-// frame writes every stretch of the archive that is not a blob's content.
+// frame writes every stretch of the archive that is not a blob's content, in order.
 func (l *Layout) frame(to io.WriterAt) error {
 	put := func(data []byte, offset int64) error {
 		_, err := to.WriteAt(data, offset)
+		return err
+	}
+	if err := put(entryHeader(indexEntry, l.indexSize), 0); err != nil {
 		return err
 	}
 	index := bufio.NewWriterSize(io.NewOffsetWriter(to, blockSize), bufferSize)
 	if _, err := writeElements(index, l.elements); err != nil {
 		return err
 	}
-	if err := errors.Join(index.Flush(), put(entryHeader(indexEntry, l.indexSize), 0)); err != nil {
+	if err := index.Flush(); err != nil {
 		return err
 	}
 	pending, at := append(make([]byte, padded(l.indexSize)-l.indexSize), l.afterIndex...), blockSize+l.indexSize

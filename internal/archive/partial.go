@@ -107,10 +107,10 @@ func (p *partial) record(chunk int, written int64) error {
 
 func (p *partial) sync() error { return p.data.all((*os.File).Sync) }
 
-// finish gives a complete archive its final name.
-func (p *partial) finish() error {
+// finish gives a complete archive its final name. A split one needs the sums of its parts.
+func (p *partial) finish(sums []string) error {
 	if p.split {
-		return p.finishParts()
+		return p.finishParts(sums)
 	}
 	if err := errors.Join(p.control.Truncate(p.data.size), p.sync()); err != nil {
 		return err
@@ -126,9 +126,8 @@ func (p *partial) finish() error {
 	})
 }
 
-func (p *partial) finishParts() error {
-	sums, err := p.data.sums()
-	if err = errors.Join(err, p.sync(), p.data.all((*os.File).Close)); err != nil {
+func (p *partial) finishParts(sums []string) error {
+	if err := errors.Join(p.sync(), p.data.all((*os.File).Close)); err != nil {
 		return err
 	}
 	// The checksums go first, so that a crash among the renames leaves a set that is seen to be mixed.

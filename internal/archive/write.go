@@ -2,6 +2,7 @@ package archive
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -18,6 +19,10 @@ type WriteOptions struct {
 	// PartSize splits the archive; 0 writes one file.
 	PartSize int64
 	Workers  int
+	// Lenders has, by digest, the archives from which blobs are copied instead of fetched.
+	Lenders map[string]*Lender
+	// Sums asks for the SHA-256 of each file.
+	Sums bool
 	// Progress is told of blob bytes that were fetched and that were found on disk. Either may be
 	// negative, when bytes turn out to be wrong. It is called concurrently.
 	Progress func(fetched, reused int64)
@@ -34,46 +39,60 @@ func (l *Layout) CheckSplit(partSize int64) error {
 
 // Write fetches the blobs straight to their places, and names the archive path once it is whole and synced.
 // After a failure the work so far stays for the next run, and an earlier archive of that name is untouched.
-func (l *Layout) Write(ctx context.Context, path string, options WriteOptions) error {
+// The sums, if they were asked for, are in hex: the archive's, or one for each part.
+func (l *Layout) Write(ctx context.Context, path string, options WriteOptions) (sums []string, err error) {
 	p, err := lockPartial(path)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer p.close()
-	err = l.write(ctx, p, options)
+	sums, err = l.write(ctx, p, options)
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok && filepath.Dir(pathErr.Path) == filepath.Dir(path) {
-		return problem.WithNext(err, "free some space or mend the disk, and run the same command again to continue; on FAT32 use --split 4000MB")
+		return nil, problem.WithNext(err, "free some space or mend the disk, and run the same command again to continue; on FAT32 use --split 4000MB")
 	}
-	return err
+	return sums, err
 }
 
-func (l *Layout) write(ctx context.Context, p *partial, options WriteOptions) error {
+func (l *Layout) write(ctx context.Context, p *partial, options WriteOptions) ([]string, error) {
 	// The archive that is about to be replaced may hold blobs that need not be fetched again.
 	earlier, _ := Open(p.path)
 	if earlier != nil {
 		defer earlier.Close()
 		if l.isAlready(ctx, earlier, options.PartSize) {
 			options.Progress(0, l.BlobBytes)
-			p.remove()
-			return nil
+			if p.remove(); options.Sums {
+				return earlier.parts.sums()
+			}
+			return nil, nil
 		}
 	}
 	f := newFiller(l, p, earlier, options)
 	if err := p.prepare(l, options.PartSize, f.chunks); err != nil {
-		return err
+		return nil, err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	awaitSums := func() ([]string, error) { return nil, nil }
+	if options.Sums || p.split {
+		awaitSums = f.follow(ctx, l)
 	}
 	stopSyncing := syncMeanwhile(p)
-	if err := errors.Join(f.fill(ctx), stopSyncing()); err != nil {
-		return err
+	err := errors.Join(f.fill(ctx), stopSyncing())
+	if err != nil {
+		cancel()
+	}
+	sums, sumsErr := awaitSums()
+	if err = cmp.Or(err, sumsErr); err != nil {
+		return nil, err
 	}
 	// The index is written last, so that a partial file never opens as an archive.
 	if err := l.frame(&p.data); err != nil {
-		return err
+		return nil, err
 	}
 	if earlier != nil {
 		earlier.Close() // Windows cannot replace an open file.
 	}
-	return p.finish()
+	return sums, p.finish(sums)
 }
 
 // resembles reports whether earlier has the size, the index and the parts that Write would give it.

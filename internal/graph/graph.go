@@ -211,6 +211,14 @@ func (a *Artifact) Blobs() []*Blob {
 	return append([]*Blob{a.Config}, a.Layers...)
 }
 
+// ChartLayer returns the packed Helm chart, or nil for what is no chart.
+func (a *Artifact) ChartLayer() *Blob {
+	if i := slices.IndexFunc(a.Layers, func(b *Blob) bool { return b.MediaType == "application/vnd.cncf.helm.chart.content.v1.tar+gzip" }); i >= 0 {
+		return a.Layers[i]
+	}
+	return nil
+}
+
 // Fault returns the first thing that the walk could not read of a, or nil.
 func (a *Artifact) Fault() error {
 	errs := []error{a.Err, a.ImagesErr}

@@ -23,7 +23,7 @@ import (
 const (
 	// maxSmallBlob bounds a config or a signature's payload, which are held in memory.
 	maxSmallBlob = 16 << 20
-	// keptLayerBudget is the memory spent on not fetching bundles' layers a second time.
+	// keptLayerBudget is the memory spent on not fetching bundles' and charts' layers a second time.
 	keptLayerBudget = 24 << 20
 )
 
@@ -128,6 +128,10 @@ func (w *walker) loadBlobs(ctx context.Context, n *node) error {
 	for _, blob := range small {
 		w.readSmall(ctx, blob)
 	}
+	// A kit reads a chart for the images that it names.
+	if layer := n.ChartLayer(); layer != nil && w.forCopy {
+		w.keep(ctx, layer)
+	}
 	return nil
 }
 
@@ -160,11 +164,12 @@ func (w *walker) reserve(blob *Blob) *smallBlob {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	key := blobKey{blob.Digest, blob.Size}
-	if w.blobs[key] == nil {
-		w.blobs[key] = &smallBlob{}
+	if !w.counted[key] {
+		w.counted[key] = true
 		w.heldBytes.Add(blob.Size)
 	}
-	return w.blobs[key]
+	shared, _ := w.small.byKey.LoadOrStore(key, &smallBlob{})
+	return shared.(*smallBlob)
 }
 
 type blobKey struct {
@@ -209,14 +214,7 @@ func (w *walker) readImages(ctx context.Context, n *node) ([]string, error) {
 	if layer.Size > carvel.MaxUnpackedLayer {
 		return nil, problem.Input("its layer is larger than the limit of 1 GiB")
 	}
-	if layer.Repository != nil && layer.Size <= maxSmallBlob {
-		if w.keptLayerBytes.Add(layer.Size) <= keptLayerBudget {
-			w.readSmall(ctx, layer)
-		} else {
-			w.keptLayerBytes.Add(-layer.Size)
-		}
-	}
-	if layer.Data != nil {
+	if w.keep(ctx, layer); layer.Data != nil {
 		return carvel.Images(bytes.NewReader(layer.Data))
 	}
 	if layer.Err != nil || layer.Omitted {

@@ -79,16 +79,17 @@ type walker struct {
 	mu        sync.Mutex
 	remotes   map[string]*remote
 	manifests map[string][]byte
-	blobs     map[blobKey]*smallBlob
-	// heldBytes counts manifests, configs and payloads, and keptLayerBytes the bundle layers kept for the copy.
-	heldBytes, keptLayerBytes atomic.Int64
+	counted   map[blobKey]bool
+	small     *smallBlobs
+	// heldBytes counts manifests, configs and payloads.
+	heldBytes atomic.Int64
 }
 
 func newWalker(g *Graph, client *registry.Client) *walker {
 	g.byDigest = map[string]*Artifact{}
 	w := &walker{
 		graph: g, client: client, workers: 8, byID: map[string]*node{},
-		remotes: map[string]*remote{}, manifests: map[string][]byte{}, blobs: map[blobKey]*smallBlob{},
+		remotes: map[string]*remote{}, manifests: map[string][]byte{}, counted: map[blobKey]bool{}, small: &smallBlobs{},
 	}
 	if client != nil {
 		// More than the registry's slots, so that those stay busy while a worker parses or waits for a tag list.
@@ -157,6 +158,7 @@ func (w *walker) enqueue(n *node) {
 }
 
 func (w *walker) walk(ctx context.Context) error {
+	w.share(ctx)
 	ctx, cancel := context.WithCancel(ctx)
 	var early errgroup.Group
 	early.SetLimit(w.workers)

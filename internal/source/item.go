@@ -21,6 +21,8 @@ type Item struct {
 	MustBeBundle bool
 	// SignatureOptional is set if all that names it is an add-on or package repository, which the Supervisor does not verify.
 	SignatureOptional bool
+	// AllowUnsigned is set where a kit allows this item to have no signature, also under a pin.
+	AllowUnsigned bool
 	// Services are the YAMLs that name it, the most demanding first, or the one that travels in its archive.
 	Services []*catalog.Service
 	Lock     *lockfile.Lock
@@ -32,6 +34,9 @@ type Item struct {
 	// Opened is nil until the item is open, and where Err says why it could not be.
 	Opened *bundle.Graph
 	Err    error
+
+	// Passage is used for the items of a Set.
+	Passage Passage
 }
 
 // Adopt makes an item of a graph that the caller has opened.
@@ -75,11 +80,11 @@ func (it *Item) Service() *catalog.Service {
 // MayBeUnsigned reports whether the lack of a signature, and an expired one, only warn.
 // Nobody signed the YAML inside an archive, so that one must not be able to turn a pin off.
 func (it *Item) MayBeUnsigned(pinned bool) bool {
-	return it.SignatureOptional && (it.Archive == "" || !pinned)
+	return it.AllowUnsigned || it.SignatureOptional && (it.Archive == "" || !pinned)
 }
 
-// absorb takes in a second mention of the same item. The stricter demand holds, and no YAML is lost.
-func (it *Item) absorb(other *Item) {
+// Absorb takes in a second mention of the same item. The stricter demand holds, and no YAML is lost.
+func (it *Item) Absorb(other *Item) {
 	services := slices.DeleteFunc(slices.Clone(other.Services), func(s *catalog.Service) bool {
 		return slices.ContainsFunc(it.Services, func(known *catalog.Service) bool { return string(known.Data) == string(s.Data) })
 	})
@@ -92,6 +97,7 @@ func (it *Item) absorb(other *Item) {
 		it.Services[0], it.Services[i] = it.Services[i], it.Services[0]
 	}
 	it.MustBeBundle = it.MustBeBundle || other.MustBeBundle
+	it.AllowUnsigned = it.AllowUnsigned && (other.AllowUnsigned || other.SignatureOptional) || other.AllowUnsigned && it.SignatureOptional
 	it.SignatureOptional = it.SignatureOptional && other.SignatureOptional
 	if it.Lock = cmp.Or(it.Lock, other.Lock); it.Archive == "" {
 		it.files = append(it.files, other.files...)

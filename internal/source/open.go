@@ -10,6 +10,7 @@ import (
 
 	"github.com/vks-airlock/vks-airlock/bundle"
 	"github.com/vks-airlock/vks-airlock/catalog"
+	"github.com/vks-airlock/vks-airlock/internal/graph"
 	"github.com/vks-airlock/vks-airlock/internal/problem"
 	"github.com/vks-airlock/vks-airlock/internal/registry"
 )
@@ -97,6 +98,7 @@ func Close(items ...*Item) {
 // OpenAll opens the items, of which one that fails keeps its error and does not stop the others. Partial archives are
 // completed from those beside them, so the list that it returns lacks the ones that have become a part of another.
 func OpenAll(ctx context.Context, client *bundle.Client, items []*Item, options bundle.Options) ([]*Item, error) {
+	ctx = graph.Together(ctx)
 	Each(ctx, items, func(it *Item) { _ = it.Open(ctx, client, options) }) // The item keeps its error.
 	if ctx.Err() != nil {
 		return items, ctx.Err()

@@ -48,7 +48,7 @@ func haveOneRoot(a, b *graph.Graph) bool {
 // absorbCarried takes in another archive's YAML, which can raise the demands and never lower them.
 func (it *Item) absorbCarried(other *Item) {
 	if other.Service() != nil && other.Graph().Reference == it.Graph().Reference {
-		it.absorb(other)
+		it.Absorb(other)
 	}
 }
 

@@ -20,14 +20,18 @@ import (
 )
 
 // Resolver reads the files that sources name, and dials nothing.
-type Resolver struct{ Catalog *catalog.Catalog }
+type Resolver struct {
+	Catalog *catalog.Catalog
+	// Dir is what a relative path starts from; the working directory by default.
+	Dir string
+}
 
 // NewResolver takes nil for the built-in catalog.
 func NewResolver(known *catalog.Catalog) Resolver {
 	if known == nil {
 		known, _ = catalog.Load() // With no files it cannot fail.
 	}
-	return Resolver{known}
+	return Resolver{Catalog: known}
 }
 
 // All resolves each name by what it looks like. What is named twice is one item.
@@ -47,7 +51,7 @@ func (r Resolver) All(names []string) ([]*Item, error) {
 func Add(items []*Item, more ...*Item) []*Item {
 	for _, it := range more {
 		if i := slices.IndexFunc(items, func(known *Item) bool { return known.key() == it.key() }); i >= 0 {
-			items[i].absorb(it)
+			items[i].Absorb(it)
 		} else {
 			items = append(items, it)
 		}
@@ -90,11 +94,21 @@ var (
 	fileName    = regexp.MustCompile(`(?i)^[^:@]*\.(ya?ml|json|lock)$|^[./~]|\\|^[^/]*$`)
 )
 
-func (r Resolver) resolve(name string) ([]*Item, error) {
+// Path returns where the file that a source names is.
+func (r Resolver) Path(name string) string {
+	if r.Dir == "" || r.Dir == "." || filepath.IsAbs(name) {
+		return name
+	}
+	// Join would clean "link/.." away.
+	return r.Dir + string(filepath.Separator) + name
+}
+
+func (r Resolver) resolve(typed string) ([]*Item, error) {
+	name := r.Path(typed)
 	info, _ := os.Stat(name) // What cannot be seen may be a reference.
 	whole, split := archive.Whole(name)
 	switch {
-	case name == "":
+	case typed == "":
 		return nil, problem.Input("a source is empty: is a shell variable unset?")
 	case info != nil && info.IsDir():
 		return ArchivesIn(name)
@@ -106,11 +120,11 @@ func (r Resolver) resolve(name string) ([]*Item, error) {
 		return []*Item{Archive(name)}, nil
 	case info != nil:
 		return r.yaml(name)
-	case archiveName.MatchString(name) || fileName.MatchString(name):
+	case archiveName.MatchString(typed) || fileName.MatchString(typed):
 		return nil, problem.WithNext(problem.Input("there is no file %s", name),
 			"name a service YAML, an archive, a directory of archives, or a registry reference such as harbor.corp/vks/vks:3.6.3")
 	}
-	it, err := r.Reference(name)
+	it, err := r.Reference(typed)
 	return []*Item{it}, err
 }
 
@@ -160,8 +174,11 @@ func ArchivesIn(dir string) ([]*Item, error) {
 	return found, nil
 }
 
-// Covers reports whether file is name, or belongs to an archive that name stands for.
+// Covers reports whether file is name, or belongs to an archive or a kit that name stands for.
 func Covers(name, file string) bool {
+	if userfile.Same(filepath.Join(name, KitIndex), file) && name != "" {
+		return true
+	}
 	if items, err := ArchivesIn(name); err == nil {
 		return slices.ContainsFunc(Files(items...), func(read string) bool { return userfile.Same(read, file) })
 	}

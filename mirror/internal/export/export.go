@@ -22,6 +22,9 @@ type Options struct {
 	SignaturesOnly   bool
 	Since            *graph.Graph
 	NonDistributable bool
+	// Site is a registry that is said to hold the layers in AtSite, which are left out as those of Since are.
+	Site   string
+	AtSite map[string][]string
 }
 
 // Contents returns what the archive of a complete graph holds, and how many bytes it leaves out.
@@ -49,6 +52,8 @@ func Contents(g *graph.Graph, options Options) (contents archive.Contents, omitt
 		}
 		if options.Since != nil {
 			contents.Notes.Since = options.Since.Reference
+		} else if options.Site != "" {
+			contents.Notes.Since = options.Site
 		} else {
 			contents.Notes.Since = g.Archive.Notes.Since
 		}
@@ -62,6 +67,7 @@ func sortBlobs(g *graph.Graph, options Options) (kept, omitted map[string]*graph
 	elsewhere := options.Since.HeldBlobs()
 	for _, a := range g.Artifacts {
 		for _, blob := range a.Blobs() {
+			isElsewhere := isSurelyHeld(elsewhere[blob.Digest]) || len(options.AtSite[blob.Digest]) > 0
 			switch {
 			case blob == a.Config && isInline(blob):
 			case oci.IsForeign(blob.MediaType) && !options.NonDistributable:
@@ -70,7 +76,7 @@ func sortBlobs(g *graph.Graph, options Options) (kept, omitted map[string]*graph
 					"export it again with --include-non-distributable-layers")
 			case a.Attached:
 				kept[blob.Digest] = blob
-			case options.SignaturesOnly, blob.Omitted, isSurelyHeld(elsewhere[blob.Digest]) && !a.IsBundle && blob != a.Config:
+			case options.SignaturesOnly, blob.Omitted, isElsewhere && !a.IsBundle && blob != a.Config:
 				omitted[blob.Digest] = blob
 			default:
 				kept[blob.Digest] = blob

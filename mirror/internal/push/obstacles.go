@@ -54,7 +54,10 @@ func (p *Plan) Obstacles(earlier []*Plan) []report.Finding {
 		add(p.Repository(), "Only signatures are to be copied, and what they sign is not in this repository.",
 			"Check that the destination is right. If it is, mirror the whole bundle.", subjects...)
 	}
-	if len(omitted) > 0 {
+	if len(omitted) > 0 && p.Elsewhere != nil {
+		add(p.source.Reference, "The kit leaves out layers of this item that the site's inventory listed, and the registry no longer has them.",
+			"Fetch "+p.source.Reference+" again: build the kit with a new inventory, or without have:.", omitted...)
+	} else if len(omitted) > 0 {
 		add(p.Repository(), fmt.Sprintf("The archive leaves out layers of %s, and this repository lacks them.", cmp.Or(p.source.Archive.Notes.Since, "an earlier release")),
 			"Say where they are: "+safetext.Command("vks-airlock", "mirror", p.source.Name, "--to-repo", p.Repository(), "--since", "ARCHIVE-OR-REFERENCE"), omitted...)
 	}

@@ -19,6 +19,8 @@ type Options struct {
 	NonDistributable bool
 	Overwrite        bool
 	RepoBasedTags    bool
+	// Elsewhere is set for a kit. It has, by digest, the repositories that held a layer which the archive leaves out.
+	Elsewhere map[string][]*registry.Repository
 	// Uploads is needed only to run the plan.
 	Uploads *Uploads
 }

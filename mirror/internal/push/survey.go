@@ -26,7 +26,28 @@ func Survey(ctx context.Context, source *graph.Graph, repo *registry.Repository,
 		return nil, err
 	}
 	p.listBlobs()
-	return p, p.surveyBlobs(ctx)
+	if err := p.surveyBlobs(ctx); err != nil {
+		return nil, err
+	}
+	return p, each(ctx, p.repo, p.blobs, p.findElsewhere)
+}
+
+// findElsewhere gives a layer that both the archive and the repository lack a place to come from.
+func (p *Plan) findElsewhere(ctx context.Context, b *plannedBlob) error {
+	if !b.missing || !b.Omitted {
+		return nil
+	}
+	var unanswered error
+	for _, holder := range p.Elsewhere[b.Digest] {
+		switch err := holder.ProbeBlob(ctx, b.Descriptor); {
+		case err == nil:
+			b.Blob = &graph.Blob{Descriptor: b.Descriptor, Repository: holder}
+			return nil
+		case !graph.IsFault(err):
+			unanswered = fmt.Errorf("looking in %s for a layer of %s that the kit leaves out: %w", holder.Name(), p.source.Reference, err)
+		}
+	}
+	return unanswered
 }
 
 // each runs do for every item, as many at once as the registry is allowed.
