@@ -1,0 +1,63 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/vks-airlock/vks-airlock/internal/problem"
+	"github.com/vks-airlock/vks-airlock/kit"
+	"github.com/vks-airlock/vks-airlock/report"
+)
+
+func (a *app) kitPlanCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "plan --to-vks VERSION --save LIST",
+		Short: "Write the list of what this site needs to reach a version",
+		Long: `Write the list for kit build: each hop's service YAML and add-on repository, the Helm add-ons that the site
+uses, and what the clusters must reach before each hop. It dials only the Supervisor and the site's registry.
+
+What the registry holds whole is left out, and its inventory is saved beside the list. So are the YAMLs of the
+add-on repositories. The service YAMLs are behind the vendor's login, so the plan says which to download.
+A list that has been edited is never replaced. With no known route nothing is written, and the exit code is 3.`,
+		Example: `  vks-airlock kit plan --to-vks 3.6.3 --to-kubernetes 1.35 --save kit.yaml
+  vks-airlock kit plan --to-vks 3.7.1 --from before.json --to-project harbor.corp/vks --save kit.yaml`,
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	var options kit.PlanOptions
+	supervisor, reach, trust := addSupervisorFlags(cmd), addRegistryFlags(cmd), addTrustFlags(cmd)
+	flags := cmd.Flags()
+	flags.Lookup("workload-context").Hidden = true // No workload cluster is dialled.
+	flags.StringVar(&options.VKS, "to-vks", "", "the `VERSION` of VKS to reach, such as 3.6.3")
+	flags.StringVar(&options.Kubernetes, "to-kubernetes", "", "the `VERSION` that the clusters reach at the end, such as 1.35")
+	flags.StringVar(&options.Save, "save", "", "write the list to `LIST`")
+	flags.StringArrayVar(&options.From, "from", nil, "in place of the Supervisor, read the snapshot or kubectl output at `PATH` (repeatable)")
+	project := flags.String("to-project", "", "leave out what `HOST/PROJECT` holds")
+	depot := flags.String("to-depot", "", "leave out what the Software Depot at `HOST` holds")
+	return a.judging(cmd, report.Unreachable, func(ctx context.Context, _ []string, _ report.Policy) (r *report.Report, err error) {
+		options.Registry, options.Catalog, options.Keep = cmp.Or(*project, *depot), a.loadedCatalog, otherFiles(cmd)
+		if err := refuseEmpty(cmd, "to-project", "to-depot"); err != nil {
+			return nil, err
+		}
+		if hasPath := strings.Contains(strings.TrimSuffix(options.Registry, "/"), "/"); *project != "" && (*depot != "" || !hasPath) || *depot != "" && hasPath {
+			return nil, problem.Input("name one registry: --to-project HOST/PROJECT, or --to-depot HOST")
+		}
+		if options.Supervisor, err = supervisor.site(a); err != nil {
+			return nil, err
+		}
+		if options.Trust, options.At, err = trust.load(); err != nil {
+			return nil, err
+		}
+		if options.Access, err = reach.loadFor(a, hostOf(options.Registry)); err != nil {
+			return nil, err
+		}
+		progress := a.startProgress(options.Save)
+		defer progress.stop()
+		progress.update("reading the Supervisor", 0, 0)
+		options.Progress = func(stage string) { progress.update(stage, 0, 0) }
+		return kit.Plan(ctx, options)
+	})
+}

@@ -1,0 +1,177 @@
+package kit
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/vks-airlock/vks-airlock/bundle"
+	"github.com/vks-airlock/vks-airlock/catalog"
+	"github.com/vks-airlock/vks-airlock/internal/estate"
+	"github.com/vks-airlock/vks-airlock/internal/problem"
+	"github.com/vks-airlock/vks-airlock/internal/safetext"
+	"github.com/vks-airlock/vks-airlock/internal/source"
+	"github.com/vks-airlock/vks-airlock/report"
+	"github.com/vks-airlock/vks-airlock/upgrade"
+	"github.com/vks-airlock/vks-airlock/verify"
+)
+
+// PlanOptions are all that the kit plan command takes.
+type PlanOptions struct {
+	// VKS is the version to reach. Kubernetes is the one that the clusters reach at the end, or "".
+	VKS, Kubernetes string
+	// Supervisor is read, unless From names a snapshot or the files of a dump.
+	Supervisor upgrade.Site
+	From       []string
+	// Registry is the site's HOST/PROJECT or depot. With none, nothing is left out.
+	Registry string
+	// Access says how it is reached. A service's bundle is left out only if its signature meets Trust and is valid At.
+	Access bundle.Access
+	Trust  verify.Trust
+	At     time.Time
+	// Save is the list's path. The inventory and the add-on repositories' YAMLs go beside it.
+	// None replaces a file that somebody has edited, or one of Keep.
+	Save string
+	Keep []string
+	// Catalog is the built-in one by default.
+	Catalog *catalog.Catalog
+	// Progress is told what is being done. It is called concurrently.
+	Progress func(stage string)
+}
+
+// Plan writes the list of what the site needs to reach a version. It dials nothing but the Supervisor and the site's
+// registry. With no known route it writes nothing. The report is never nil, and holds the error too.
+func Plan(ctx context.Context, options PlanOptions) (*report.Report, error) {
+	p := &planner{PlanOptions: options, report: &report.Report{}, dir: filepath.Dir(options.Save), yamls: map[string]*catalog.Package{}}
+	p.Catalog, p.Registry = source.NewResolver(p.Catalog).Catalog, strings.TrimSuffix(p.Registry, "/")
+	err := p.run(ctx)
+	p.report.Error = report.Describe(ctx, err, report.Unreachable)
+	return p.report, err
+}
+
+// planner is one plan as it is made.
+type planner struct {
+	PlanOptions
+	report *report.Report
+	dir    string
+	// finalMinor is Kubernetes, or 0.
+	finalMinor catalog.Minor
+
+	site  *estate.Installation
+	route catalog.Route
+	// yamls holds, by version, the Packages of the service YAMLs that are beside the list already.
+	yamls map[string]*catalog.Package
+	// held is what the registry has. have names its saved inventory, or is "".
+	held []report.Release
+	have string
+
+	draft draft
+	// downloads are the YAMLs to get from the portal, and steps what the operator does with the loaded kit.
+	downloads, steps []string
+	written          []generated
+}
+
+func (p *planner) run(ctx context.Context) error {
+	if err := p.checkOptions(); err != nil {
+		return err
+	}
+	if err := p.readSite(ctx); err != nil {
+		return err
+	}
+	if isKnown, err := p.findRoute(); err != nil || !isKnown {
+		return err
+	}
+	if err := p.takeInventory(ctx); err != nil {
+		return err
+	}
+	minors := p.planHops()
+	p.planCharts(ctx, minors)
+	p.planRest(minors)
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if err := p.write(); err != nil {
+		return err
+	}
+	p.conclude()
+	return nil
+}
+
+func (p *planner) checkOptions() (err error) {
+	if p.VKS == "" || p.Save == "" {
+		return problem.Input("give the version to reach and the list to write, as in: vks-airlock kit plan --to-vks 3.6.3 --save kit.yaml")
+	}
+	version, err := catalog.ParseVersion(p.VKS)
+	if err != nil {
+		return problem.Input("--to-vks: %w", err)
+	}
+	if p.VKS = version.String(); p.Kubernetes != "" {
+		if p.finalMinor, err = catalog.ParseMinor(p.Kubernetes); err != nil {
+			return problem.Input("--to-kubernetes: %w", err)
+		}
+	}
+	return p.checkOutputs()
+}
+
+func (p *planner) readSite(ctx context.Context) (err error) {
+	var snapshot *upgrade.Snapshot
+	if len(p.From) > 0 {
+		if snapshot, err = upgrade.Open(p.From...); err != nil {
+			return err
+		}
+	}
+	if p.site, err = p.Supervisor.Installation(ctx, snapshot); err != nil {
+		return err
+	}
+	if snapshot != nil {
+		p.fact("Snapshot", "of "+p.site.Time.Format(time.RFC3339)+"; the Supervisor was not dialled")
+	}
+	p.fact("Supervisor", p.site.Supervisor)
+	p.fact("Installed VKS", cmp.Or(p.site.VKS, "could not be read"))
+	return nil
+}
+
+func (p *planner) fact(name, value string) {
+	if value != "" {
+		p.report.Facts = append(p.report.Facts, report.Fact{Name: name, Value: value})
+	}
+}
+
+// warn also puts the warning into the list, which is all that the connected side sees.
+func (p *planner) warn(check, object, message, remedy string, evidence ...string) {
+	p.find(report.Finding{Check: check, Status: report.Warn, Object: object, Message: message, Remedy: remedy, Evidence: evidence})
+}
+
+func (p *planner) find(f report.Finding) {
+	p.report.Findings = append(p.report.Findings, f)
+	if f.Status != report.Pass {
+		p.draft.note("WARNING: " + f.Message + " " + f.Remedy)
+	}
+}
+
+// step notes, in the list and in the report, something that the operator does in this order.
+func (p *planner) step(format string, args ...any) {
+	text := fmt.Sprintf(format, args...)
+	p.steps = append(p.steps, text)
+	p.draft.note(text)
+}
+
+func (p *planner) conclude() {
+	p.fact("List", fmt.Sprintf("%s (items: %d)", p.Save, p.draft.items))
+	carried := []string{p.Save}
+	for _, file := range p.written {
+		carried = append(carried, file.path)
+	}
+	if p.have != "" {
+		carried = append(carried, filepath.Join(p.dir, p.have))
+	}
+	next := append([]string{"Carry " + strings.Join(carried, ", ") + " to the connected side, and keep them in one directory."}, p.downloads...)
+	next = append(next, "There: "+safetext.Command("vks-airlock", "kit", "build", p.Save, "--to-dir", "DIR"), "Inside the gap: vks-airlock kit load DIR --digest DIGEST --output-dir ready")
+	if p.draft.items == 0 {
+		next = []string{"The list has no item, so there is no kit to build unless you add some."}
+	}
+	p.report.Next = append(next, p.steps...)
+}

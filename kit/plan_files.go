@@ -1,0 +1,106 @@
+package kit
+
+import (
+	"bytes"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/vks-airlock/vks-airlock/internal/holdings"
+	"github.com/vks-airlock/vks-airlock/internal/oci"
+	"github.com/vks-airlock/vks-airlock/internal/problem"
+	"github.com/vks-airlock/vks-airlock/internal/userfile"
+)
+
+// generated is a YAML that the plan writes beside the list. It names a bundle or a Helm repository, which the vendor has as origin.
+type generated struct{ path, text, names, origin string }
+
+// isStillNamed reports whether the file that is there serves in its place.
+func (g generated) isStillNamed() bool {
+	data, err := userfile.ReadText(g.path, userfile.TextLimit)
+	return err == nil && regexp.MustCompile(`(?m)^[^#]*\b(imageURL|url): *["']?`+regexp.QuoteMeta(g.names)+`["'\s}]`).Match(append(data, '\n'))
+}
+
+// seal starts a written file. Its sum tells an earlier plan's file from one that somebody has edited since.
+func seal(text string) string {
+	return fmt.Sprintf("# Written by vks-airlock kit plan, which never replaces it once it is edited. Sum: %.16s\n", strings.TrimPrefix(oci.Digest([]byte(text)), "sha256:"))
+}
+
+// isReplaceable reports whether path holds nothing, or what a plan wrote. Git and editors may have changed its line ends.
+func isReplaceable(path string) bool {
+	if !userfile.HasContent(path) {
+		return true
+	}
+	data, err := userfile.ReadText(path, userfile.TextLimit)
+	first, rest, _ := strings.Cut(string(bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))), "\n")
+	return err == nil && first+"\n" == seal(rest)
+}
+
+// planFile matches the names of the files that belong beside a list.
+var planFile = regexp.MustCompile(`(?i)^((vks|addons)-\d+\.\d+\.\d+\S*\.yaml|addons-helm\S*\.yaml|inventory\.json)$`)
+
+// checkOutputs refuses, before anything is dialled, a list or an inventory that would destroy another file.
+func (p *planner) checkOutputs() error {
+	if err := userfile.CheckOutput("--save", p.Save); err != nil {
+		return err
+	}
+	if planFile.MatchString(filepath.Base(p.Save)) {
+		return problem.Input("--save %s: the plan gives that name to a file beside the list, so choose another, such as kit.yaml", p.Save)
+	}
+	if err := p.refuseInput(p.Save); err != nil {
+		return err
+	}
+	if !isReplaceable(p.Save) {
+		return problem.WithNext(problem.Input("--save %s would replace a file that kit plan did not write, or that has been edited since", p.Save),
+			"save the new plan under another name and compare the two, or delete that file")
+	}
+	if p.Registry == "" {
+		return nil
+	}
+	path := filepath.Join(p.dir, inventoryFile)
+	if err := p.refuseInput(path); err != nil {
+		return err
+	}
+	if earlier, err := holdings.Read(path); err == nil && earlier.Registry != p.Registry {
+		return problem.WithNext(problem.Input("%s is the inventory of %s, which another list may name", path, earlier.Registry), "give each site's list a directory of its own")
+	}
+	return holdings.CheckOutput("the plan", path)
+}
+
+func (p *planner) refuseInput(path string) error {
+	if slices.ContainsFunc(slices.Concat(p.Keep, p.From, p.Access.CACertFiles), func(input string) bool { return userfile.Same(input, path) }) {
+		return problem.WithNext(problem.Input("the plan would write %s, which this command also uses", path), "save the list under another name, or in another directory")
+	}
+	return nil
+}
+
+// write writes the list last, so that it never names a YAML that is not there.
+func (p *planner) write() error {
+	if p.draft.items > maxItems {
+		return problem.Input("the list would have %d items, and the limit is %d", p.draft.items, maxItems)
+	}
+	for _, file := range p.written {
+		if err := p.refuseInput(file.path); err != nil {
+			return err
+		}
+		if !isReplaceable(file.path) && !file.isStillNamed() {
+			return problem.WithNext(problem.Input("the plan would replace %s, which it did not write or which has been edited, and which does not name %s", file.path, file.names),
+				"move that file away, or save the list in another directory")
+		}
+	}
+	for _, file := range p.written {
+		if !isReplaceable(file.path) {
+			p.fact("Kept as it was edited", file.path)
+		} else if err := userfile.Write(file.path, []byte(seal(file.text)+file.text), 0o644); err != nil {
+			return err
+		}
+	}
+	title := "What the site needs to go from VKS " + p.route.From + " to " + p.VKS
+	if p.finalMinor != 0 {
+		title += ", and to Kubernetes " + p.finalMinor.String()
+	}
+	text := p.draft.list(title+".", p.have)
+	return userfile.Write(p.Save, []byte(seal(text)+text), 0o644)
+}

@@ -1,0 +1,153 @@
+package kit
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/vks-airlock/vks-airlock/catalog"
+	"github.com/vks-airlock/vks-airlock/internal/estate"
+	"github.com/vks-airlock/vks-airlock/internal/problem"
+	"github.com/vks-airlock/vks-airlock/internal/registry"
+	"github.com/vks-airlock/vks-airlock/inventory"
+	"github.com/vks-airlock/vks-airlock/report"
+)
+
+const (
+	inventoryFile = "inventory.json"
+
+	checkHeld   = "bundle-complete"
+	checkAddons = "addon-repository"
+)
+
+// takeInventory keeps the faults of old releases out of the report: they only mean that less is left out.
+func (p *planner) takeInventory(ctx context.Context) error {
+	if p.Registry == "" {
+		p.warn(checkHeld, "registry", "No registry was named, so nothing is left out.", "Name it in the site file, or with --to-project or --to-depot.")
+		return nil
+	}
+	found, err := inventory.Run(ctx, inventory.Options{
+		Registry: p.Registry, Access: p.Access, Trust: p.Trust, At: p.At, Catalog: p.Catalog, Progress: p.Progress, Save: filepath.Join(p.dir, inventoryFile),
+	})
+	if problem.IsInput(err) || ctx.Err() != nil {
+		return cmp.Or(ctx.Err(), err)
+	} else if err != nil {
+		p.find(report.Finding{
+			Check: checkHeld, Status: report.Unknown, Object: p.Registry, Message: "No inventory of the registry could be taken, so the list leaves nothing out.",
+			Evidence: []string{err.Error()}, Remedy: problem.Next(err),
+		})
+		return nil
+	}
+	p.held, p.have = found.Releases, inventoryFile
+	if i := slices.IndexFunc(found.Findings, func(f report.Finding) bool { return f.Status == report.Unknown }); i >= 0 {
+		p.warn(checkHeld, p.Registry, "A part of the registry could not be read, so the kit may carry what the site has.", "vks-airlock inventory says which.",
+			found.Findings[i].Object+": "+found.Findings[i].Message)
+	}
+	return nil
+}
+
+// copiesOf returns the registry's bundles that are the vendor's reference: by digest, or by its tag in a repository
+// of the same last name or in one of those also. A tag alone proves nothing, since other products have it too.
+func (p *planner) copiesOf(reference string, also ...string) []report.Release {
+	wanted, err := registry.ParseReference(reference)
+	if err != nil {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(p.held), func(r report.Release) bool {
+		if wanted.Digest != "" {
+			return r.Digest != wanted.Digest
+		}
+		isProduct := path.Base(r.Repository) == path.Base(wanted.Repository.Name()) || slices.Contains(also, r.Repository)
+		return r.Kind != "bundle" || !isProduct || !slices.Contains(r.Tags, wanted.Tag)
+	})
+}
+
+// usableCopy returns how to name a copy that needs nothing more, or else what is wrong with one that is there.
+func usableCopy(copies []report.Release, reference string, signatures ...string) (name, flaw string) {
+	for _, r := range copies {
+		switch {
+		case r.Whole != "yes":
+			flaw = " The registry's copy, " + r.Name() + ", is not known to be whole."
+		case !slices.Contains(signatures, r.Signature):
+			flaw = " The signature of the registry's copy, " + r.Name() + ", is: " + r.Signature + "."
+		default:
+			wanted, _ := registry.ParseReference(reference) // It has found the copies.
+			if slices.Contains(r.Tags, wanted.Tag) {
+				return r.Repository + ":" + wanted.Tag, ""
+			}
+			return r.Repository + "@" + r.Digest, ""
+		}
+	}
+	return "", flaw
+}
+
+func (p *planner) planService(hop catalog.Hop) {
+	version, file := hop.Release.Version, serviceFile(hop.Release.Version)
+	// A site may keep every version in one repository, under a name of its own.
+	var repositories []string
+	isRegistered := false
+	for registered, image := range p.site.Registered {
+		if ref, err := registry.ParseReference(image); err == nil {
+			repositories = append(repositories, ref.Repository.Name())
+		}
+		isRegistered = isRegistered || sameVersion(registered, version)
+	}
+	held, flaw := usableCopy(p.copiesOf(hop.Release.Bundle, repositories...), hop.Release.Bundle, "valid")
+	if held != "" {
+		p.leaveOut("VKS "+version, held)
+		if !isRegistered {
+			p.step("To register VKS %s, download its YAML from the vendor's support portal, save it as %s, and set its image to %s.", version, file, p.asSupervisorNames(held))
+		}
+		p.step("Upgrade VKS to %s.", version)
+		return
+	}
+	why := fmt.Sprintf("The service YAML of VKS %s, which is installed over %s.%s", version, hop.From, flaw)
+	if pkg := p.yamls[version]; pkg == nil || slices.ContainsFunc(pkg.Images, catalog.IsDepot) {
+		download := fmt.Sprintf(`Download the YAML of VKS %s from the vendor's support portal (of two, the one with "legacy" in its name), and save it beside the list as %s.`, version, file)
+		p.downloads, why = append(p.downloads, download), why+" "+download
+	}
+	p.draft.item(sourceEntry, file, why)
+	p.steps = append(p.steps, fmt.Sprintf("Register ready/%s in vCenter, and upgrade VKS to %s.", file, version))
+}
+
+func (p *planner) leaveOut(what, held string) {
+	p.draft.note(fmt.Sprintf("Left out: %s, which the registry holds whole as %s.", what, held))
+	p.report.Findings = append(p.report.Findings, report.Finding{Check: checkHeld, Status: report.Pass, Object: held, Message: "The registry holds " + what + " whole, so it is left out."})
+}
+
+// asSupervisorNames gives a reference in the site's registry its name inside the Supervisor.
+func (p *planner) asSupervisorNames(reference string) string {
+	if inDepot, ok := strings.CutPrefix(reference, p.Registry+"/"); ok && !strings.Contains(p.Registry, "/") {
+		return catalog.DepotReference(inDepot)
+	}
+	return reference
+}
+
+func (p *planner) planAddons(release catalog.Release) {
+	name := "the add-on repository of VKS " + release.Version
+	if release.Addons == "" {
+		p.warn(checkAddons, "VKS "+release.Version, "The catalog does not know "+name+", so the list has none.",
+			"If the release notes name one, add its AddonRepository YAML as a source, or give it as addons in a --catalog file.")
+		return
+	}
+	if slices.ContainsFunc(p.written, func(file generated) bool { return file.origin == release.Addons }) {
+		p.draft.note("VKS " + release.Version + " has the same add-on repository as an earlier hop.")
+		return
+	}
+	held, flaw := usableCopy(p.copiesOf(release.Addons), release.Addons, "valid", "none", "unusable", "expired")
+	if held == "" {
+		file := p.addonRepository("addons-"+release.Version+".yaml", release, release.Addons)
+		p.draft.item(sourceEntry, file, fmt.Sprintf("The add-on repository of VKS %s. kit plan wrote this YAML, with a new name, since an installed repository cannot be edited.%s", release.Version, flaw))
+		p.steps = append(p.steps, fmt.Sprintf("With VKS %s, install its add-on repository: kubectl apply -f ready/%s", release.Version, file))
+		return
+	}
+	p.leaveOut(name, held)
+	image := p.asSupervisorNames(held)
+	if !slices.ContainsFunc(p.site.Repositories, func(r estate.AddonRepository) bool { return r.IsInstalled && r.Bundle == image }) {
+		p.step("With VKS %s, install its add-on repository: kubectl apply -f %s", release.Version, p.addonRepository("addons-"+release.Version+"-site.yaml", release, image))
+	}
+}

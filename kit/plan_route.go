@@ -1,0 +1,235 @@
+package kit
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/vks-airlock/vks-airlock/catalog"
+	"github.com/vks-airlock/vks-airlock/internal/problem"
+	"github.com/vks-airlock/vks-airlock/internal/userfile"
+	"github.com/vks-airlock/vks-airlock/report"
+)
+
+const checkRoute = "service-path"
+
+func serviceFile(version string) string { return "vks-" + version + ".yaml" }
+
+// findRoute lets the YAMLs that are beside the list already outrank the catalog, so it plans until no hop has a new one.
+func (p *planner) findRoute() (isKnown bool, err error) {
+	unknown := report.Finding{Check: checkRoute, Status: report.Unknown, Object: "VKS " + p.VKS}
+	if _, err := catalog.ParseVersion(p.site.VKS); err != nil {
+		unknown.Message, unknown.Evidence = "The installed version of VKS is not known, so no list was written.", []string{cmp.Or(p.site.UnreadVKS, err.Error())}
+		unknown.Remedy = "Plan as a user who may list PackageInstalls in vmware-system-supervisor-services, or from a snapshot that such a user saved."
+		p.find(unknown)
+		return false, nil //nolint:nilerr // It is a finding.
+	}
+	for versions := []string{p.VKS}; len(versions) > 0; {
+		published := []catalog.Package{{Version: p.site.VKS, UpgradeTo: p.site.Successors}}
+		for _, version := range versions {
+			if p.yamls[version], err = p.readYAML(version); err != nil {
+				return false, err
+			}
+		}
+		for _, version := range slices.Sorted(maps.Keys(p.yamls)) {
+			if p.yamls[version] != nil {
+				published = append(published, *p.yamls[version])
+			}
+		}
+		if p.route, err = p.Catalog.Path(p.site.VKS, p.VKS, published...); err != nil {
+			return false, err
+		}
+		versions = nil
+		for _, hop := range p.route.Hops {
+			if _, isRead := p.yamls[hop.Release.Version]; !isRead {
+				versions = append(versions, hop.Release.Version)
+			}
+		}
+	}
+	if len(p.route.Unknown) > 0 {
+		unknown.Message, unknown.Evidence = fmt.Sprintf("No route from VKS %s to %s is known, so no list was written.", p.route.From, p.VKS), p.route.Unknown
+		unknown.Remedy = "Save the release's YAML as " + filepath.Join(p.dir, serviceFile(p.VKS)) + ", or add the releases with --catalog FILE."
+		p.find(unknown)
+		return false, nil
+	}
+	stops := []string{p.route.From}
+	for _, hop := range p.route.Hops {
+		stops = append(stops, hop.Release.Version)
+	}
+	p.fact("Route", strings.Join(stops, " -> "))
+	p.find(report.Finding{Check: checkRoute, Status: report.Pass, Object: "VKS " + p.VKS, Message: "The route is known: " + strings.Join(stops, " -> ")})
+	return true, p.checkFinalMinor()
+}
+
+// readYAML returns nil if the version's YAML has not been downloaded yet.
+func (p *planner) readYAML(version string) (*catalog.Package, error) {
+	path := filepath.Join(p.dir, serviceFile(version))
+	if !userfile.HasContent(path) {
+		return nil, nil
+	}
+	service, err := catalog.ReadService(path)
+	if err != nil {
+		return nil, err
+	}
+	for _, pkg := range service.Packages {
+		if sameVersion(pkg.Version, version) && pkg.RefName == catalog.VKSRefName {
+			return &pkg, nil
+		}
+	}
+	return nil, problem.WithNext(problem.Input("%s holds no Package of VKS %s, and the list would name it as that", path, version), "download that release's YAML again, or move the file away")
+}
+
+func sameVersion(a, b string) bool {
+	left, leftErr := catalog.ParseVersion(a)
+	right, rightErr := catalog.ParseVersion(b)
+	return leftErr == nil && rightErr == nil && left.EQ(right)
+}
+
+// target is the release at the route's end.
+func (p *planner) target() catalog.Release {
+	if hops := p.route.Hops; len(hops) > 0 {
+		return hops[len(hops)-1].Release
+	}
+	return p.Catalog.ReleaseOrMinor(p.site.VKS)
+}
+
+func (p *planner) checkFinalMinor() error {
+	switch target := p.target(); {
+	case p.finalMinor == 0:
+	case target.Highest == 0:
+		p.warn(checkRoute, "VKS "+p.VKS+"/highest-kubernetes", fmt.Sprintf("The catalog does not know whether VKS %s runs Kubernetes %s.", p.VKS, p.finalMinor), "Look it up in the release notes.")
+	case p.finalMinor > target.Highest || p.finalMinor < target.Lowest:
+		return problem.WithNext(problem.Input("VKS %s does not run Kubernetes %s: its lowest is %s, and its highest %s", p.VKS, p.finalMinor, target.Lowest, target.Highest),
+			"choose another --to-vks or --to-kubernetes: vks-airlock catalog list shows which go together")
+	}
+	return nil
+}
+
+// fleet follows the clusters' minors along the route.
+type fleet struct {
+	minors map[string]catalog.Minor
+	// passed holds every minor that a cluster runs on the way, and whether one is upgraded to it.
+	passed map[catalog.Minor]bool
+}
+
+func (p *planner) startFleet() fleet {
+	f := fleet{minors: map[string]catalog.Minor{}, passed: map[catalog.Minor]bool{}}
+	for _, c := range p.site.Clusters {
+		if c.Minor == 0 {
+			p.warn(checkRoute, c.Key, "The Kubernetes version of "+c.Key+" is not known, so its steps are missing.", "Compare it by hand with what each hop needs.")
+			continue
+		}
+		f.minors[c.Key], f.passed[catalog.Minor(c.Minor)] = catalog.Minor(c.Minor), false
+	}
+	if p.site.UnreadClusters != "" {
+		p.warn(checkRoute, "Supervisor", "Not every cluster's version could be read, so steps may be missing.",
+			"Plan as a user who may list all clusters, or from a snapshot of them all.", p.site.UnreadClusters)
+	}
+	return f
+}
+
+// shownClusters is how many clusters a step names for one minor.
+const shownClusters = 10
+
+// raise takes every cluster to a minor, and says which must move.
+func (f fleet) raise(to catalog.Minor) string {
+	behind := map[catalog.Minor][]string{}
+	for _, key := range slices.Sorted(maps.Keys(f.minors)) {
+		if from := f.minors[key]; from < to {
+			behind[from], f.minors[key] = append(behind[from], key), to
+		}
+	}
+	var moves []string
+	for _, from := range slices.Sorted(maps.Keys(behind)) {
+		way := []string{from.String()}
+		for minor := from + 1; minor <= to; minor++ {
+			way, f.passed[minor] = append(way, minor.String()), true
+		}
+		moves = append(moves, someOf(behind[from], shownClusters)+": "+strings.Join(way, " -> "))
+	}
+	if len(moves) == 0 {
+		return "No cluster is below it."
+	}
+	return "Upgrade one minor at a time: " + strings.Join(moves, "; ") + "."
+}
+
+func someOf(names []string, most int) string {
+	if len(names) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	}
+	return strings.Join(names, ", ")
+}
+
+// planHops returns the minors that the clusters pass through.
+func (p *planner) planHops() map[catalog.Minor]bool {
+	clusters := p.startFleet()
+	for i, hop := range p.route.Hops {
+		p.draft.heading(fmt.Sprintf("Hop %d of %d: VKS %s to %s", i+1, len(p.route.Hops), hop.From, hop.Release.Version))
+		p.planConditions(hop.Release, clusters)
+		p.planService(hop)
+		p.planAddons(hop.Release)
+	}
+	if len(p.route.Hops) == 0 {
+		p.draft.heading("VKS is at " + p.VKS + " already")
+		p.planAddons(p.target())
+	}
+	if p.finalMinor != 0 {
+		p.draft.heading("Kubernetes " + p.finalMinor.String())
+		p.step("With VKS %s, the clusters go to Kubernetes %s. %s", p.VKS, p.finalMinor, clusters.raise(p.finalMinor))
+	}
+	return clusters.passed
+}
+
+// planConditions says what must hold before a hop.
+func (p *planner) planConditions(release catalog.Release, clusters fleet) {
+	name := "VKS " + release.Version
+	if release.Lowest != 0 {
+		p.step("Before %s, every cluster must run Kubernetes %s or later. %s", name, release.Lowest, clusters.raise(release.Lowest))
+	} else {
+		p.warn(checkRoute, name+"/lowest-kubernetes", "The catalog does not know the lowest Kubernetes version that "+name+" allows a cluster.", "Look it up in the release notes.")
+		// Support never comes back, so an earlier release's limit holds too.
+		var floor catalog.Minor
+		for _, earlier := range p.Catalog.Releases() {
+			if isEarlier, _ := catalog.Satisfies(earlier.Version, "<"+release.Version); isEarlier {
+				floor = max(floor, earlier.Lowest)
+			}
+		}
+		if floor != 0 {
+			p.step("Before %s, every cluster must run at least Kubernetes %s, as for earlier releases. %s", name, floor, clusters.raise(floor))
+		}
+	}
+	switch fits, err := catalog.Satisfies(p.site.SupervisorVersion, release.Supervisor); {
+	case release.Supervisor == "":
+		p.warn(checkRoute, name+"/supervisor-version", "The catalog does not know which Supervisors take "+name+".", "Look it up in the release notes.")
+	case err != nil:
+		p.warn(checkRoute, name+"/supervisor-version", fmt.Sprintf("%s needs the Supervisor's own Kubernetes to be %s, and that version is not known.", name, release.Supervisor), "Compare the two by hand.")
+	case !fits:
+		p.warn(checkRoute, name+"/supervisor-version", fmt.Sprintf("%s needs the Supervisor's own Kubernetes to be %s, and it is %s.", name, release.Supervisor, p.site.SupervisorVersion),
+			"Upgrade the Supervisor before this hop. That is no part of a kit.")
+	}
+	for _, before := range release.Before {
+		p.step("Before %s: %s", name, before)
+	}
+}
+
+// planRest names what a plan cannot list, so that it is not forgotten.
+func (p *planner) planRest(minors map[catalog.Minor]bool) {
+	var reached []string
+	for _, minor := range slices.Sorted(maps.Keys(minors)) {
+		if minors[minor] {
+			reached = append(reached, minor.String())
+		}
+	}
+	p.draft.heading("Not planned")
+	if len(reached) > 0 {
+		p.warn("release", "node images", "The list has no node images, and the clusters need those of Kubernetes "+strings.Join(reached, ", ")+".",
+			"Carry across the ones that the content library lacks.")
+	}
+	if len(p.site.OtherServices) > 0 {
+		p.draft.note("The Supervisor also runs " + strings.Join(p.site.OtherServices, ", ") + ". To upgrade one, add its YAML as a source.")
+	}
+	p.draft.note("To carry the VCF CLI or its plugins, add each download as a file.")
+}
