@@ -71,7 +71,7 @@ func (d *delivery) layOut(site string) error {
 	if d.isPartial && !o.Overwrite && isWholeArchive(d.to.file()) {
 		return problem.WithNext(problem.Input("%s is a whole archive, and a partial one would replace it", d.to.archive), "choose another name, or pass --overwrite")
 	}
-	return d.layout.CheckSplit(o.PartSize)
+	return archive.CheckSplit(d.layout.Size, o.PartSize)
 }
 
 func isWholeArchive(path string) bool {

@@ -115,6 +115,8 @@ type Report struct {
 	BaselineTime time.Time `json:"baselineTime,omitzero"`
 	// Resolved holds the baseline's faults that are gone.
 	Resolved []Finding `json:"resolved,omitempty"`
+	// Kit is set by kit build, verify and load.
+	Kit *Kit `json:"kit,omitempty"`
 	// Plan is set by the commands that change a cluster.
 	Plan *Plan `json:"plan,omitempty"`
 	// Next lists what the operator does after this command.

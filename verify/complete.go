@@ -143,6 +143,7 @@ func (j *judge) readBlobs(ctx context.Context, blobs []*neededBlob) (allHashed b
 	for _, b := range blobs {
 		switch {
 		case b.err != nil || b.Omitted || b.Data != nil:
+		case b.Repository == nil && j.graph.Archive.HasMatched(b.Digest):
 		case b.Repository != nil && j.BeforeCopy && j.graph.Archive == nil:
 		case b.Repository != nil && !j.Deep:
 			toProbe = append(toProbe, b)

@@ -7,6 +7,7 @@ func (a *app) kitCommand() *cobra.Command {
 	// Inside the gap, before the trip.
 
 	// On the connected side, and after the trip.
+	kit.AddCommand(a.kitBuildCommand(), a.kitVerifyCommand(), a.kitLoadCommand())
 
 	return kit
 }

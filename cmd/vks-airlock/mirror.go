@@ -6,9 +6,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/vks-airlock/vks-airlock/bundle"
-	"github.com/vks-airlock/vks-airlock/internal/bytesize"
-	"github.com/vks-airlock/vks-airlock/internal/problem"
-	"github.com/vks-airlock/vks-airlock/internal/retry"
 	"github.com/vks-airlock/vks-airlock/mirror"
 	"github.com/vks-airlock/vks-airlock/report"
 )
@@ -47,8 +44,7 @@ source's when the destination is a file. Set IMGPKG_REGISTRY_HOSTNAME_0 and its 
 	flags.BoolVar(&job.Options.SignaturesOnly, "signatures-only", false, "copy only signatures and other attachments, to repair a copy that lacks them")
 	flags.StringVar(&job.Since, "since", "", "leave out the layers that `SOURCE` holds; on import, take them from there")
 	flags.String("split", "", "write the archive in parts of `SIZE`, such as 4000MB or 700MiB")
-	flags.String("limit-rate", "", "cap the transfer at `RATE` bytes a second, such as 10MB")
-	flags.IntVar(&reach.access.Concurrency, "concurrency", retry.DefaultConcurrency, "have at most `N` requests under way to one registry")
+	addPaceFlags(cmd, &reach.access)
 
 	flags.StringVarP(&job.Bundle, "bundle", "b", "", "copy the bundle at `REFERENCE`")
 	flags.StringVarP(&job.Image, "image", "i", "", "copy the image or Helm chart at `REFERENCE`")
@@ -86,15 +82,11 @@ source's when the destination is a file. Set IMGPKG_REGISTRY_HOSTNAME_0 and its 
 }
 
 func checkMirrorFlags(cmd *cobra.Command, options *mirror.Options, access *bundle.Access) (err error) {
-	if access.Concurrency < 1 || access.Concurrency > 256 {
-		return problem.Input("--concurrency must be between 1 and 256")
+	if err := readPaceFlags(cmd, access); err != nil {
+		return err
 	}
-	for flag, size := range map[string]*int64{"split": &options.PartSize, "limit-rate": &access.BytesPerSecond} {
-		if given := givenValue(cmd, flag); given != nil {
-			if *size, err = bytesize.Parse(*given); err != nil {
-				return problem.Input("--%s: %w", flag, err)
-			}
-		}
+	if options.PartSize, err = sizeFlag(cmd, "split"); err != nil {
+		return err
 	}
 	return refuseEmpty(cmd, "to-tar", "to-dir", "to-repo", "to-project", "to-depot", "service", "service-output", "lock-output", "since", "bundle", "image", "tar", "lock")
 }

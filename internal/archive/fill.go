@@ -31,13 +31,14 @@ var buffers = sync.Pool{New: func() any { return new([bufferSize]byte) }}
 // CheckBlob hashes content, and returns a DamageError unless it has this digest.
 func CheckBlob(ctx context.Context, content io.Reader, digest string) error {
 	sum := sha256.New()
-	if err := copyInto(ctx, sum, content); err != nil {
+	if err := Copy(ctx, sum, content); err != nil {
 		return err
 	}
 	return oci.CheckDigest(oci.Sum(sum), digest)
 }
 
-func copyInto(ctx context.Context, sum io.Writer, content io.Reader) error {
+// Copy feeds content to a hash, until ctx ends.
+func Copy(ctx context.Context, sum io.Writer, content io.Reader) error {
 	buffer := buffers.Get().(*[bufferSize]byte)
 	defer buffers.Put(buffer)
 	for ctx.Err() == nil {
@@ -247,7 +248,7 @@ func gather(source io.Reader, buffer []byte) (n int, err error) {
 func (f *filler) hashDone(ctx context.Context, b *filling) error {
 	for ; b.hashed < len(b.done) && b.done[b.hashed]; b.hashed++ {
 		chunk := io.NewSectionReader(&f.partial.data, b.offset+int64(b.hashed)*f.chunkSize, f.chunkLength(b, b.hashed))
-		if err := copyInto(ctx, b.sum, chunk); err != nil {
+		if err := Copy(ctx, b.sum, chunk); err != nil {
 			return err
 		}
 	}

@@ -12,8 +12,10 @@ import (
 
 const partialSuffix = ".partial"
 
-func partName(path string, i int) string { return fmt.Sprintf("%s.%03d", path, i) }
-func sumsName(path string) string        { return path + ".sha256" }
+// PartName is the name of a file's part, counted from 0.
+func PartName(path string, i int) string { return fmt.Sprintf("%s.%03d", path, i) }
+
+func sumsName(path string) string { return path + ".sha256" }
 
 var (
 	partSuffix      = regexp.MustCompile(`\.\d{3}$`)
@@ -26,13 +28,13 @@ func Whole(path string) (string, bool) {
 	if partSuffix.MatchString(path) {
 		return path[:len(path)-4], true
 	}
-	return path, !exists(path) && (exists(partName(path, 0)) || exists(sumsName(path)))
+	return path, !exists(path) && (exists(PartName(path, 0)) || exists(sumsName(path)))
 }
 
 // IsChecksumFile reports whether path is the checksum file of a split archive.
 func IsChecksumFile(path string) bool {
 	whole := strings.TrimSuffix(path, filepath.Ext(path))
-	return path == sumsName(whole) && exists(partName(whole, 0))
+	return path == sumsName(whole) && exists(PartName(whole, 0))
 }
 
 // Files returns the files that opening the archive at path reads.

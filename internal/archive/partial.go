@@ -72,7 +72,7 @@ func (p *partial) prepare(l *Layout, partSize int64, chunks int) error {
 		}
 	}
 	for i := 0; p.split && int64(i)*partSize < l.Size; i++ {
-		file, err := os.OpenFile(partName(p.path, i)+partialSuffix, os.O_RDWR|os.O_CREATE, 0o644)
+		file, err := os.OpenFile(PartName(p.path, i)+partialSuffix, os.O_RDWR|os.O_CREATE, 0o644)
 		if err != nil {
 			return err
 		}
@@ -116,7 +116,7 @@ func (p *partial) finish(sums []string) error {
 		return err
 	}
 	return whileLocked(p.control, func() error {
-		if err := userfile.Rename(p.control.Name(), p.path); err != nil || !exists(partName(p.path, 0)) {
+		if err := userfile.Rename(p.control.Name(), p.path); err != nil || !exists(PartName(p.path, 0)) {
 			return err
 		}
 		// One name is one archive: an earlier split one would be taken for this.
@@ -133,13 +133,13 @@ func (p *partial) finishParts(sums []string) error {
 	// The checksums go first, so that a crash among the renames leaves a set that is seen to be mixed.
 	var list strings.Builder
 	for i, sum := range sums {
-		fmt.Fprintf(&list, "%s  %s\n", sum, filepath.Base(partName(p.path, i)))
+		fmt.Fprintf(&list, "%s  %s\n", sum, filepath.Base(PartName(p.path, i)))
 	}
 	if err := userfile.Write(sumsName(p.path), []byte(list.String()), 0o644); err != nil {
 		return err
 	}
 	for i, file := range p.data.files {
-		if err := userfile.Rename(file.Name(), partName(p.path, i)); err != nil {
+		if err := userfile.Rename(file.Name(), PartName(p.path, i)); err != nil {
 			return err
 		}
 	}
@@ -153,7 +153,7 @@ func (p *partial) finishParts(sums []string) error {
 }
 
 func removeParts(path string, from int, suffix string) {
-	for i := from; os.Remove(partName(path, i)+suffix) == nil; i++ {
+	for i := from; os.Remove(PartName(path, i)+suffix) == nil; i++ {
 	}
 }
 

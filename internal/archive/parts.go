@@ -106,7 +106,7 @@ func partPaths(whole string, sums map[int]string) []string {
 	}
 	paths := make([]string, count)
 	for i := range paths {
-		paths[i] = partName(whole, i)
+		paths[i] = PartName(whole, i)
 	}
 	return paths
 }

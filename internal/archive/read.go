@@ -29,6 +29,8 @@ type Archive struct {
 	parts   parts
 	sums    map[int]string
 	entries map[string]extent
+	// matched holds the entries that Sums has found to be as their names say.
+	matched map[string]bool
 }
 
 type extent struct{ offset, size int64 }
@@ -72,7 +74,7 @@ func (a *Archive) DamagedParts() []string {
 	sums, _ := a.parts.sums() // A part that cannot be read has the wrong sum.
 	for i, sum := range sums {
 		if want, listed := a.sums[i]; listed && sum != want {
-			damaged = append(damaged, partName(a.name, i))
+			damaged = append(damaged, PartName(a.name, i))
 		}
 	}
 	return damaged
@@ -121,9 +123,9 @@ func (a *Archive) read() error {
 }
 
 func (a *Archive) cut() error {
-	if len(a.parts.files) > 1 || exists(partName(a.name, 0)) && !exists(a.name) {
+	if len(a.parts.files) > 1 || exists(PartName(a.name, 0)) && !exists(a.name) {
 		last := len(a.parts.files) - 1
-		return a.damaged("is cut: the part %s is missing, or %s is short", partName(a.name, last+1), partName(a.name, last))
+		return a.damaged("is cut: the part %s is missing, or %s is short", PartName(a.name, last+1), PartName(a.name, last))
 	}
 	return a.damaged("is cut: it ends after %d bytes, before its last entry does", a.parts.size)
 }

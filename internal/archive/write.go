@@ -29,10 +29,10 @@ type WriteOptions struct {
 }
 
 // CheckSplit refuses a part size that would give too many parts.
-func (l *Layout) CheckSplit(partSize int64) error {
-	if partSize > 0 && l.Size > partSize*maxParts {
-		return problem.Input("parts of %s would split the archive of %s into more than the limit of %d: choose a larger size",
-			bytesize.Format(partSize), bytesize.Format(l.Size), maxParts)
+func CheckSplit(size, partSize int64) error {
+	if partSize > 0 && (size-1)/maxParts >= partSize {
+		return problem.Input("parts of %s would split a file of %s into more than the limit of %d: choose a larger size",
+			bytesize.Format(partSize), bytesize.Format(size), maxParts)
 	}
 	return nil
 }

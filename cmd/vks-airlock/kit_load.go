@@ -1,0 +1,46 @@
+package main
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/vks-airlock/vks-airlock/kit"
+	"github.com/vks-airlock/vks-airlock/report"
+)
+
+func (a *app) kitLoadCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "load DIR [--to-project HOST/PROJECT | --to-depot HOST] --output-dir O",
+		Short: "Verify a kit, push it, and write its YAMLs for the site",
+		Long: `Verify a kit, and run Harbor's checks for all of it. Nothing is written unless every item passes.
+Then push, verify the destination, and write each YAML under its own name, with only its image changed.
+A file that differs is never replaced, and a second run writes nothing. It ends with the steps that remain.`,
+		Example: `  vks-airlock kit load /media/usb --digest sha256:HEX --output-dir ready
+  vks-airlock kit load /media/usb --digest sha256:HEX --to-depot depot.corp --output-dir ready --dry-run`,
+		Args: cobra.ExactArgs(1),
+	}
+	var options kit.LoadOptions
+	reach, complete := addRegistryFlags(cmd), a.addArrivalFlags(cmd, &options.VerifyOptions)
+	flags := cmd.Flags()
+	flags.StringVar(&options.Project, "to-project", "", "push under `HOST/PROJECT`, followed by each item's own path")
+	flags.StringVar(&options.Depot, "to-depot", "", "push to the Software Depot at `HOST`, under its fixed paths")
+	flags.StringVar(&options.OutputDir, "output-dir", "", "write the YAMLs into `DIR`, once the destination verifies")
+	flags.BoolVar(&options.DryRun, "dry-run", false, "run every check, say what would move, and write nothing")
+	flags.BoolVar(&options.Overwrite, "overwrite", false, "move a version tag that names another digest")
+	flags.BoolVar(&options.NonDistributable, "include-non-distributable-layers", false, "also push non-distributable layers (needed for the build too)")
+	addPaceFlags(cmd, &reach.access)
+	return a.judging(cmd, report.Unfinished, func(ctx context.Context, args []string, policy report.Policy) (r *report.Report, err error) {
+		if err := cmp.Or(refuseEmpty(cmd, "to-project", "to-depot"), readPaceFlags(cmd, &reach.access), complete(args[0])); err != nil {
+			return nil, err
+		}
+		if options.Access, err = reach.load(a); err != nil {
+			return nil, err
+		}
+		progress := a.startProgress(args...)
+		defer progress.stop()
+		options.Policy, options.AccessFlags, options.Progress = policy, reach.carried(), progress.update
+		return kit.Load(ctx, options)
+	})
+}

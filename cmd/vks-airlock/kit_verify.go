@@ -1,0 +1,46 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/vks-airlock/vks-airlock/kit"
+	"github.com/vks-airlock/vks-airlock/report"
+)
+
+// addArrivalFlags adds what kit verify and kit load share. The function that it returns completes options.
+func (a *app) addArrivalFlags(cmd *cobra.Command, options *kit.VerifyOptions) func(dir string) error {
+	trust := addTrustFlags(cmd)
+	cmd.Flags().StringVar(&options.Digest, "digest", "", "require the `DIGEST` that kit build printed, which vouches for what is unsigned")
+	return func(dir string) (err error) {
+		options.Dir, options.Catalog, options.Keep = dir, a.loadedCatalog, otherFiles(cmd)
+		if err = refuseEmpty(cmd, "digest"); err == nil {
+			options.Trust, options.At, err = trust.load()
+		}
+		return err
+	}
+}
+
+func (a *app) kitVerifyCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "verify DIR",
+		Short: "Check every byte and every signature of a kit, offline",
+		Long: `Check that a kit holds every file that its kit.json lists, unchanged, and that each bundle is whole and signed.
+A Supervisor Service must be signed, by the pinned signer if there is one. Add-ons and plain files need not be:
+only --digest vouches for those, and without it each is named in a warning.`,
+		Example: `  vks-airlock kit verify /media/usb --digest sha256:HEX`,
+		Args:    cobra.ExactArgs(1),
+	}
+	var options kit.VerifyOptions
+	complete := a.addArrivalFlags(cmd, &options)
+	return a.judging(cmd, report.Unreachable, func(ctx context.Context, args []string, _ report.Policy) (*report.Report, error) {
+		if err := complete(args[0]); err != nil {
+			return nil, err
+		}
+		progress := a.startProgress(args...)
+		defer progress.stop()
+		options.Progress = progress.update
+		return kit.Verify(ctx, options)
+	})
+}

@@ -1,0 +1,30 @@
+package kit
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/vks-airlock/vks-airlock/catalog"
+	"github.com/vks-airlock/vks-airlock/internal/source"
+)
+
+// settleDemands decides whether an open item may be unsigned, in the same way for a build and on arrival.
+// It reports whether the item is a Supervisor Service's bundle, which never may.
+func settleDemands(it *source.Item, isAllowed bool, known *catalog.Catalog) (isService bool) {
+	g := it.Graph()
+	isService = slices.ContainsFunc(it.Services, func(service *catalog.Service) bool {
+		return slices.ContainsFunc(service.Bundles, func(b catalog.Bundle) bool { return b.Image == g.Reference && !b.SignatureOptional })
+	})
+	// Nobody signed the YAMLs either, so taking them out of a kit must not help.
+	if root := g.Root(); root != nil && root.IsBundle && isServicePath(g.Reference, known) {
+		isService = true
+	}
+	it.AllowUnsigned, it.SignatureOptional = isAllowed && !isService, false
+	return isService
+}
+
+// isServicePath reports whether the vendor publishes a Supervisor Service under the reference's path.
+func isServicePath(reference string, known *catalog.Catalog) bool {
+	inDepot, _ := known.DepotPath(reference)
+	return strings.HasPrefix(inDepot, "supervisor-service-") || strings.HasPrefix(inDepot, "vcf-service-") || strings.Contains(reference, "/vsphere/iaas/tkg-service/")
+}

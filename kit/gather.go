@@ -1,0 +1,163 @@
+package kit
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/vks-airlock/vks-airlock/bundle"
+	"github.com/vks-airlock/vks-airlock/catalog"
+	"github.com/vks-airlock/vks-airlock/internal/graph"
+	"github.com/vks-airlock/vks-airlock/internal/oci"
+	"github.com/vks-airlock/vks-airlock/internal/problem"
+	"github.com/vks-airlock/vks-airlock/internal/registry"
+	"github.com/vks-airlock/vks-airlock/internal/source"
+)
+
+// maxPlaces is how many repositories a kit remembers for a layer that it leaves out.
+const maxPlaces = 4
+
+// hosts returns the registries that the list names.
+func (w *wanted) hosts() []string {
+	hosts := source.Hosts(w.items...)
+	for _, repository := range w.helm {
+		host, _, _ := strings.Cut(repository.Home, "/")
+		hosts = append(hosts, host)
+	}
+	return hosts
+}
+
+// gather opens the items and those that they lead to, and refuses what could be built but never loaded.
+func (w *wanted) gather(ctx context.Context, client *bundle.Client) (err error) {
+	ctx, options := graph.Together(ctx), bundle.Options{FollowOrigins: true}
+	if err := w.addHelmCharts(ctx, (*registry.Client)(client)); err != nil {
+		return err
+	}
+	if w.items, err = source.OpenAll(ctx, client, w.items, options); err != nil {
+		return err
+	}
+	listed := len(w.items)
+	if err := w.addChartImages(ctx); err != nil {
+		return err
+	}
+	if _, err = source.OpenAll(ctx, client, w.items[listed:], options); err != nil {
+		return err
+	}
+	var errs []error
+	for _, it := range w.items {
+		errs = append(errs, w.at(w.lines[it], cmp.Or(it.Err, checkLoadable(it))))
+	}
+	if err := errors.Join(errs...); err != nil {
+		return err
+	}
+	return errors.Join(w.addCarriedYAMLs(), w.mergeTwins(), w.checkNames(), w.checkCount())
+}
+
+func checkLoadable(it *source.Item) error {
+	switch g := it.Graph(); {
+	case g == nil:
+	case g.Reference == "":
+		return problem.WithNext(problem.Input("%s is a list of images, which has no path of its own in a registry", it.Name()), "list its lock file, or each image")
+	case g.Omissions() > 0 || g.SignaturesOnly():
+		return problem.WithNext(problem.Input("%s is a partial archive", it.Name()), "list the whole release; have: leaves out what the site holds")
+	}
+	return nil
+}
+
+func (w *wanted) addCarriedYAMLs() error {
+	var errs []error
+	held := map[string]bool{}
+	for _, it := range w.items {
+		held[it.Graph().Reference] = true
+	}
+	for _, it := range w.items {
+		if it.Archive == "" {
+			continue
+		}
+		for _, service := range it.Services {
+			w.addYAML(newYAML(service.Name, service.Data, w.lines[it]))
+			_, err := catalog.ParseService(service.Name, service.Data)
+			if i := slices.IndexFunc(service.Bundles, func(b catalog.Bundle) bool { return !held[b.Image] }); i >= 0 {
+				err = problem.WithNext(problem.Input("%s also names %s, which the list lacks", service.Name, service.Bundles[i].Image), "list its archive too")
+			}
+			if err != nil {
+				errs = append(errs, w.at(w.lines[it], fmt.Errorf("in %s: %w", it.Archive, err)))
+			}
+		}
+	}
+	slices.SortStableFunc(w.yamls, func(a, b *plainFile) int { return a.line - b.line })
+	return errors.Join(errs...)
+}
+
+// mergeTwins makes one item of a release that is named in two forms, and refuses two that would take one tag at the site.
+func (w *wanted) mergeTwins() error {
+	var errs []error
+	byReference, byTag := map[string]*source.Item{}, map[string]*source.Item{}
+	w.items = slices.DeleteFunc(w.items, func(it *source.Item) bool {
+		g := it.Graph()
+		if twin := byReference[g.Reference]; twin != nil && twin.Opened.Digest() == it.Opened.Digest() {
+			twin.Absorb(it)
+			source.Close(it)
+			return true
+		}
+		byReference[g.Reference] = it
+		if readRoot(it) == nil || g.Tag == "" {
+			return false
+		}
+		below, _ := it.Path() // It has a reference.
+		if rival := byTag[below+":"+g.Tag]; rival != nil && rival.Opened.Digest() != it.Opened.Digest() {
+			errs = append(errs, w.at(w.lines[it], problem.WithNext(
+				problem.Input("%s differs from %s (line %d), and both would be pushed as %s:%s", it.Name(), rival.Name(), w.lines[rival], below, g.Tag), "leave one of them out")))
+		}
+		byTag[below+":"+g.Tag] = it
+		return false
+	})
+	return errors.Join(errs...)
+}
+
+// prepare says for each item what is demanded of it, what its archive is called, and what that leaves out.
+func (w *wanted) prepare() (services map[*source.Item]bool) {
+	services = map[*source.Item]bool{}
+	var places map[string][]string
+	if w.have != nil {
+		places = w.have.BlobPlaces()
+	}
+	for _, it := range w.items {
+		wasAllowed := it.AllowUnsigned
+		if services[it] = settleDemands(it, it.AllowUnsigned || it.SignatureOptional, w.resolver.Catalog); services[it] && wasAllowed {
+			w.warn(it.Name(), "allowUnsigned has no effect here: this is a Supervisor Service's bundle, which the Supervisor trusts only if it is signed.", "Take it out of the list.")
+		}
+		// The kit has every YAML, and the archive the most demanding.
+		it.Services = it.Services[:min(1, len(it.Services))]
+		it.Passage = source.Passage{FileName: archiveName(it.Graph()), Elsewhere: map[string][]string{}}
+		for _, a := range it.Graph().Artifacts {
+			for _, layer := range a.Layers {
+				if holders := places[layer.Digest]; len(holders) > 0 && !oci.IsForeign(layer.MediaType) {
+					it.Passage.Elsewhere[layer.Digest] = pathsOf(holders)
+				}
+			}
+		}
+	}
+	return services
+}
+
+// pathsOf drops the host: a load looks only in the registry that it fills.
+func pathsOf(repositories []string) (paths []string) {
+	for _, repository := range slices.Sorted(slices.Values(repositories)) {
+		_, below, _ := strings.Cut(repository, "/")
+		paths = append(paths, below)
+	}
+	// The later releases are the last to be pruned.
+	return paths[max(0, len(paths)-maxPlaces):]
+}
+
+// archiveName depends on the reference alone, so that a second run finds the first one's file.
+func archiveName(g *graph.Graph) string {
+	ref, _ := registry.ParseReference(g.Reference) // It was checked when the source was opened.
+	name := strings.ReplaceAll(path.Base(ref.Repository.RepositoryStr()), ".", "-")
+	return fmt.Sprintf("%.60s-%.60s-%.12s.tar", name, cmp.Or(g.Tag, "pinned"), hexOf(oci.Digest([]byte(g.Reference))))
+}

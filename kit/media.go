@@ -1,0 +1,144 @@
+package kit
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/vks-airlock/vks-airlock/internal/archive"
+	"github.com/vks-airlock/vks-airlock/internal/oci"
+	"github.com/vks-airlock/vks-airlock/internal/userfile"
+	"github.com/vks-airlock/vks-airlock/report"
+)
+
+// regularSize refuses a link too, which could lead out of the kit.
+func regularSize(path string) (int64, error) {
+	info, err := os.Lstat(path)
+	switch {
+	case errors.Is(err, os.ErrNotExist):
+		return 0, oci.Damaged("is missing")
+	case err != nil:
+		return 0, err
+	case !info.Mode().IsRegular():
+		return 0, oci.Damaged("is not a regular file")
+	}
+	return info.Size(), nil
+}
+
+// checkPresence reads none of the file. A fault that it proves is an oci.DamageError, which says what the file is.
+func (file storedFile) checkPresence(dir string) error {
+	if parent := path.Dir(file.Path); parent != "." {
+		if info, err := os.Lstat(filepath.Join(dir, parent)); err == nil && !info.IsDir() {
+			return oci.Damaged("is not in the kit, since %s is no directory of its own", parent)
+		}
+	}
+	size, err := regularSize(file.in(dir))
+	switch {
+	case err != nil || size == file.Size:
+		return err
+	case size < file.Size:
+		return oci.Damaged("is short: it has %d of %d bytes", size, file.Size)
+	}
+	return oci.Damaged("has changed: it has %d bytes, and not %d", size, file.Size)
+}
+
+func (file storedFile) checkSum(sum string) error {
+	if sum != file.SHA256 {
+		return oci.Damaged("has changed: its SHA-256 is %s, and not %s", sum, file.SHA256)
+	}
+	return nil
+}
+
+// check reads the whole file. count may be nil.
+func (file storedFile) check(ctx context.Context, dir string, count func(int64)) error {
+	if err := file.checkPresence(dir); err != nil {
+		return err
+	}
+	sum, err := sumOf(ctx, file.in(dir), count)
+	if err != nil {
+		return err
+	}
+	return file.checkSum(sum)
+}
+
+func sumOf(ctx context.Context, path string, count func(int64)) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	sum := sha256.New()
+	err = archive.Copy(ctx, countingWriter{sum, count}, file)
+	return hexOf(oci.Sum(sum)), err
+}
+
+type countingWriter struct {
+	io.Writer
+	count func(int64)
+}
+
+func (w countingWriter) Write(data []byte) (int, error) {
+	if w.count != nil {
+		w.count(int64(len(data)))
+	}
+	return w.Writer.Write(data)
+}
+
+// faultOf is the finding for a file that did not pass: a failure if err proves a fault, else unknown.
+func faultOf(path, of string, err error) report.Finding {
+	f := report.Finding{
+		Check: checkComplete, Status: report.Fail, Object: path, Message: "This file " + err.Error() + ".",
+		Remedy: "Copy it across again. If it is wrong there too, run kit build again, which mends it.",
+	}
+	if !oci.IsDamaged(err) {
+		f.Status, f.Message, f.Evidence, f.Remedy = report.Unknown, "This file could not be read.", []string{err.Error()}, "Check its permissions and the medium."
+	}
+	if of != "" {
+		f.Evidence = append(f.Evidence, "It holds "+of)
+	}
+	return f
+}
+
+// litter is what desktops and file systems leave on a medium, besides hidden files.
+var litter = []string{"system volume information", "$recycle.bin", "recycler", "thumbs.db", "desktop.ini", "lost+found", "lost.dir", "__macosx", "icon\r", "found.000"}
+
+// strays warns of the files in dir that are no part of the kit, and not among those that the command knows of.
+func strays(dir string, c *contents, known []string) []report.Finding {
+	// Some media change the case of names.
+	listed := map[string]bool{strings.ToLower(contentsFile): true, strings.ToLower(sumsFile): true, filesDir: true, yamlDir: true}
+	for _, it := range c.all() {
+		for _, file := range it.Files {
+			listed[strings.ToLower(file.Path)] = true
+		}
+	}
+	var names []string
+	for _, below := range []string{".", filesDir, yamlDir} {
+		entries, _ := os.ReadDir(filepath.Join(dir, below)) // What the kit needs of it has been checked.
+		for _, entry := range entries {
+			name := strings.ToLower(entry.Name())
+			isKnown := func(file string) bool {
+				return strings.EqualFold(filepath.Base(file), name) && userfile.Same(file, filepath.Join(dir, below, entry.Name()))
+			}
+			if !listed[path.Join(below, name)] && !strings.HasPrefix(name, ".") && !slices.Contains(litter, name) && !slices.ContainsFunc(known, isKnown) {
+				names = append(names, path.Join(below, entry.Name()))
+			}
+		}
+	}
+	if len(names) == 0 {
+		return nil
+	}
+	if len(names) > 20 {
+		names = append(names[:20], fmt.Sprintf("and %d more", len(names)-20))
+	}
+	return []report.Finding{{
+		Check: checkComplete, Status: report.Warn, Object: dir, Evidence: names, Remedy: "If one is needed, add it to the list and build again. Otherwise remove it.",
+		Message: "The directory holds files that are no part of the kit. They are neither checked nor loaded.",
+	}}
+}

@@ -1,0 +1,213 @@
+package kit
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/vks-airlock/vks-airlock/bundle"
+	"github.com/vks-airlock/vks-airlock/internal/chart"
+	"github.com/vks-airlock/vks-airlock/internal/holdings"
+	"github.com/vks-airlock/vks-airlock/internal/problem"
+	"github.com/vks-airlock/vks-airlock/internal/source"
+	"github.com/vks-airlock/vks-airlock/internal/userfile"
+	"github.com/vks-airlock/vks-airlock/report"
+)
+
+// wanted is what a list asks for.
+type wanted struct {
+	list     *list
+	resolver source.Resolver
+
+	items []*source.Item
+	// lines has where the list first names an item, and charts the references of those whose images come too.
+	lines  map[*source.Item]int
+	charts map[string]bool
+	helm   []helmRepository
+	files  []*plainFile
+	yamls  []*plainFile
+	have   *holdings.File
+
+	findings []report.Finding
+}
+
+type helmRepository struct {
+	chart.Repository
+	line int
+}
+
+// resolve reads every file that the list names, and dials nothing. Its error has all that is wrong.
+func resolve(ctx context.Context, l *list, resolver source.Resolver, partSize int64) (*wanted, error) {
+	resolver.Dir = filepath.Dir(l.path)
+	w := &wanted{list: l, resolver: resolver, lines: map[*source.Item]int{}, charts: map[string]bool{}}
+	var errs []error
+	for _, e := range l.entries {
+		errs = append(errs, w.at(e.line, w.resolveEntry(ctx, e, partSize)))
+		if err := cmp.Or(ctx.Err(), w.checkCount()); err != nil {
+			return nil, err
+		}
+	}
+	if l.have != "" {
+		var err error
+		if w.have, err = holdings.Read(resolver.Path(l.have)); err != nil {
+			errs = append(errs, fmt.Errorf("%s, have: %w", l.path, err))
+		}
+	}
+	if len(l.entries) == 0 {
+		errs = append(errs, problem.WithNext(problem.Input("%s has no items", l.path), "if kit plan wrote it, the site holds all that it needs; else add some under items:"))
+	}
+	errs = slices.DeleteFunc(append(errs, w.checkNames()), func(err error) bool { return err == nil })
+	if len(errs) > 1 {
+		return nil, problem.WithNext(errors.Join(errs...), "bring each missing file to where the list looks for it, relative to the list, and mend the other lines")
+	}
+	return w, errors.Join(errs...)
+}
+
+// at says which line of the list an error is about.
+func (w *wanted) at(line int, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s, line %d: %w", w.list.path, line, err)
+}
+
+func (w *wanted) checkCount() error {
+	if n := max(len(w.items)+len(w.files), len(w.yamls)); n > maxItems {
+		return tooManyItems(n)
+	}
+	return nil
+}
+
+func (w *wanted) resolveEntry(ctx context.Context, e entry, partSize int64) error {
+	switch e.kind {
+	case chartEntry:
+		return w.addChart(e.value, e.line)
+	case fileEntry:
+		return w.addFile(ctx, e, partSize)
+	case nodeImageEntry:
+		return problem.WithNext(problem.Input("this release cannot carry the node image %s", e.value),
+			"take the item out, download the image's files from the vendor's library, and list each as file:")
+	}
+	if strings.HasPrefix(e.value, "oci://") {
+		return problem.WithNext(problem.Input("%s is a Helm chart's address", e.value), "list it as chart:, which brings its images too")
+	}
+	items, err := w.resolver.All([]string{e.value})
+	if err != nil {
+		if isHelm, helmErr := w.addHelmYAML(w.resolver.Path(e.value), e.line); isHelm {
+			return helmErr
+		}
+		return err
+	}
+	for _, it := range items {
+		if service := it.Service(); service != nil {
+			w.addYAML(newYAML(service.Name, service.Data, e.line))
+		}
+		it.AllowUnsigned = e.allowUnsigned
+		if len(it.Images) == 0 {
+			w.add(it, e.line)
+		}
+		// Each image of a lock file is an item, since each has a path of its own.
+		for _, image := range it.Images {
+			w.add(&source.Item{Source: bundle.Source{Reference: image}, AllowUnsigned: e.allowUnsigned}, e.line)
+		}
+	}
+	return nil
+}
+
+func (w *wanted) add(it *source.Item, line int) {
+	if len(w.items) <= maxItems {
+		w.items, w.lines[it] = source.Add(w.items, it), line
+	}
+}
+
+func (w *wanted) addYAML(yaml *plainFile) {
+	if !slices.ContainsFunc(w.yamls, func(known *plainFile) bool { return known.Name == yaml.Name && string(known.text) == string(yaml.text) }) {
+		w.yamls = append(w.yamls, yaml)
+	}
+}
+
+func (w *wanted) addHelmYAML(path string, line int) (isHelm bool, err error) {
+	if !userfile.HasContent(path) {
+		return false, nil
+	}
+	data, _ := userfile.Read(path, userfile.TextLimit) // What cannot be read has been refused as a source already.
+	parsed, err := chart.ParseYAML(path, data)
+	if parsed == nil || err != nil {
+		return err != nil, err
+	}
+	w.addYAML(newYAML(path, data, line))
+	for _, repository := range parsed.Repositories {
+		if err := w.resolver.Catalog.CheckReachable(repository.Home + "/"); err != nil {
+			return true, err
+		}
+		w.helm = append(w.helm, helmRepository{repository, line})
+	}
+	return true, nil
+}
+
+func (w *wanted) addFile(ctx context.Context, e entry, partSize int64) error {
+	from := w.resolver.Path(e.value)
+	switch info, err := os.Stat(from); {
+	case errors.Is(err, os.ErrNotExist):
+		return problem.WithNext(problem.Input("there is no file %s", from), "bring it there: a path is relative to the list")
+	case err == nil && !info.Mode().IsRegular():
+		return problem.WithNext(problem.Input("%s is not a regular file", from), "list each file of a directory, or pack them into one")
+	}
+	f := &plainFile{item: item{Kind: fileItem, Name: filepath.Base(from)}, from: from, line: e.line}
+	if err := f.measure(ctx, partSize); err != nil {
+		return err
+	}
+	if e.digest != "" && e.digest != f.Digest {
+		return problem.WithNext(problem.Input("%s has the SHA-256 %s, and not the one in the list", from, hexOf(f.Digest)), "download it again, or mend the list")
+	}
+	if !slices.ContainsFunc(w.files, func(known *plainFile) bool { return known.Name == f.Name && known.Digest == f.Digest }) {
+		w.files = append(w.files, f)
+	}
+	return nil
+}
+
+// checkNames holds the names to the strictest medium, and to one output directory.
+func (w *wanted) checkNames() error {
+	var errs []error
+	taken := map[string]*plainFile{}
+	for _, f := range slices.Concat(w.yamls, w.files) {
+		if !isPortable(f.Name) {
+			errs = append(errs, w.at(f.line, problem.WithNext(problem.Input("the name %q cannot be stored on every medium", f.Name),
+				`rename the file: no dot or space at either end, and none of <>:"/\|?*`)))
+		}
+		names := []string{f.Name}
+		for _, part := range f.Files {
+			names = append(names, filepath.Base(part.Path))
+		}
+		for _, name := range names {
+			if other := taken[strings.ToLower(name)]; other != nil && other != f {
+				errs = append(errs, w.at(f.line, problem.WithNext(problem.Input("%s and %s (line %d) differ, and would both be called %s", f.from, other.from, other.line, name),
+					"rename one of them")))
+				break
+			}
+			taken[strings.ToLower(name)] = f
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// inputs returns the files that the build reads.
+func (w *wanted) inputs() []string {
+	files := append(source.Files(w.items...), w.list.path)
+	for _, f := range slices.Concat(w.files, w.yamls) {
+		files = append(files, f.from)
+	}
+	if w.list.have != "" {
+		files = append(files, w.resolver.Path(w.list.have))
+	}
+	return files
+}
+
+func (w *wanted) warn(object, message, remedy string, evidence ...string) {
+	w.findings = append(w.findings, report.Finding{Check: checkComplete, Status: report.Warn, Object: object, Message: message, Remedy: remedy, Evidence: evidence})
+}
