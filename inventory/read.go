@@ -15,8 +15,6 @@ import (
 	"github.com/vks-airlock/vks-airlock/verify"
 )
 
-const chartConfig = "application/vnd.cncf.helm.config.v1+json"
-
 // root is a release, or an image that only a tag of imgpkg's keeps. Its graph is dropped once it is read,
 // so that memory follows the number of digests and not their content.
 type root struct {
@@ -104,7 +102,7 @@ func kindOf(a *graph.Artifact) string {
 		return "bundle"
 	case a.Manifest == nil || a.Config != nil && a.Config.Err != nil:
 		return unknown
-	case a.Config != nil && a.Config.MediaType == chartConfig:
+	case a.ChartLayer() != nil:
 		return "chart"
 	}
 	return "image"

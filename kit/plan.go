@@ -65,13 +65,15 @@ type planner struct {
 	// yamls holds, by version, the Packages of the service YAMLs that are beside the list already.
 	yamls map[string]*catalog.Package
 	// held is what the registry has. have names its saved inventory, or is "".
-	held []report.Release
-	have string
+	held   []report.Release
+	have   string
+	client *bundle.Client
 
 	draft draft
 	// downloads are the YAMLs to get from the portal, and steps what the operator does with the loaded kit.
 	downloads, steps []string
 	written          []generated
+	helmFiles        int
 }
 
 func (p *planner) run(ctx context.Context) error {

@@ -2,6 +2,7 @@ package kit
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"path/filepath"
 	"regexp"
@@ -14,11 +15,13 @@ import (
 	"github.com/vks-airlock/vks-airlock/internal/registry"
 )
 
-// addonRepositoryYAML takes the name, the fetch step, the version and the annotation. Each but the name is quoted already.
-const addonRepositoryYAML = `# Once installed, an AddonRepository cannot be changed. The Supervisor requires the annotation package-offerings, and
-# what a bundle offers is not known outside it. So before you apply this, copy that annotation from the built-in
-# repository of the same version: kubectl get addonrepositories -n vmware-system-vks-public -o yaml
-apiVersion: addons.kubernetes.vmware.com/v1alpha1
+const offeringsAdvice = `# Once installed, an AddonRepository cannot be changed. It must have the annotation package-offerings, and what a
+# bundle offers is not known outside it. So before you apply this, copy that annotation from the built-in repository
+# of the same version: kubectl get addonrepositories -n vmware-system-vks-public -o yaml
+`
+
+// repositoryForm takes the objects' name, the fetch step, and in quotes the version and the offerings.
+const repositoryForm = `apiVersion: addons.kubernetes.vmware.com/v1alpha1
 kind: AddonRepository
 metadata:
   name: %[1]s
@@ -42,14 +45,45 @@ spec:
     namespace: vmware-system-vks-public
 `
 
-// addonRepository drafts a YAML that installs the bundle, and returns the file's name.
+// repositoryYAML is an AddonRepository with its install. fetch is the text below spec.fetch, in which names stands.
+type repositoryYAML struct {
+	about, version, names, fetch string
+	// offered has the versions of each chart. It is nil for a bundle, which the vendor has as origin.
+	offered map[string][]string
+	origin  string
+}
+
+// addonRepository drafts a YAML that installs the release's add-ons from image, and returns the file's name.
 func (p *planner) addonRepository(file string, release catalog.Release, image string) string {
 	ref, _ := registry.ParseReference(image) // Without a tag, the release's version stands in.
 	version := cmp.Or(ref.Tag, release.Version)
-	offerings := fmt.Sprintf(`{"repositoryVersion": %q, "packages": {}}`, version)
-	text := fmt.Sprintf(addonRepositoryYAML, p.newObjectName("addons-"+version), "    imgpkgBundle:\n      imageURL: "+strconv.Quote(image), strconv.Quote(version), "'"+offerings+"'")
-	p.written = append(p.written, generated{path: filepath.Join(p.dir, file), text: text, names: image, origin: release.Addons})
+	return p.draftYAML(file, repositoryYAML{
+		about: "addons-" + version, version: version, names: image, origin: release.Addons, fetch: "    imgpkgBundle:\n      imageURL: " + strconv.Quote(image),
+	})
+}
+
+func (p *planner) draftYAML(file string, yaml repositoryYAML) string {
+	type offer struct {
+		Versions []string `json:"versions"`
+	}
+	offerings := struct {
+		RepositoryVersion string           `json:"repositoryVersion"`
+		Packages          map[string]offer `json:"packages"`
+	}{yaml.version, map[string]offer{}}
+	for name, versions := range yaml.offered {
+		offerings.Packages[name] = offer{versions}
+	}
+	text := fmt.Sprintf(repositoryForm, p.newObjectName(yaml.about), yaml.fetch, strconv.Quote(yaml.version), "'"+strings.ReplaceAll(asJSON(offerings), "'", "''")+"'")
+	if yaml.offered == nil {
+		text = offeringsAdvice + text
+	}
+	p.written = append(p.written, generated{path: filepath.Join(p.dir, file), text: text, names: yaml.names, origin: yaml.origin})
 	return file
+}
+
+func asJSON[T any](value T) string {
+	text, _ := json.Marshal(value) // Strings always encode.
+	return string(text)
 }
 
 var notInName = regexp.MustCompile(`[^a-z0-9]+`)

@@ -81,15 +81,19 @@ func unreadAddons(s *snapshot.Snapshot) string {
 	_, releases := snapshot.AddonReleases.All(s.Supervisor)
 	_, installs := snapshot.AddonInstalls.All(s.Supervisor)
 	_, repositories := snapshot.AddonRepositories.All(s.Supervisor)
-	return whyBlind(releases, installs, repositories, s.Unkept(2, "which add-ons are Helm charts"))
+	return whyBlind(releases, installs, repositories)
 }
 
 func addonRepositories(store *snapshot.Store) (found []estate.AddonRepository) {
 	installs, _ := snapshot.AddonRepositoryInstalls.All(store)
 	repositories, _ := snapshot.AddonRepositories.All(store)
 	for _, r := range repositories {
+		var filters []string
+		for _, filter := range r.Spec.AddonFilters {
+			filters = append(filters, filter.Name)
+		}
 		found = append(found, estate.AddonRepository{
-			Name: r.Name, Bundle: r.Spec.Fetch.ImgpkgBundle.ImageURL, HelmURL: r.Spec.Fetch.HelmRepository.URL,
+			Name: r.Name, Filters: filters, Bundle: r.Spec.Fetch.ImgpkgBundle.ImageURL, HelmURL: r.Spec.Fetch.HelmRepository.URL,
 			IsInstalled: slices.ContainsFunc(installs, func(install *snapshot.AddonRepositoryInstall) bool {
 				ref := install.Spec.AddonRepositoryRef
 				return ref.Name == r.Name && cmp.Or(ref.Namespace, install.Namespace) == r.Namespace

@@ -29,7 +29,9 @@ type Cluster struct {
 // AddonRepository has a Bundle or a HelmURL.
 type AddonRepository struct {
 	Name, Bundle, HelmURL string
-	IsInstalled           bool
+	// Filters name the charts that it offers. With none, it offers all.
+	Filters     []string
+	IsInstalled bool
 }
 
 // HelmAddon is an add-on that comes as a chart, and that an AddonInstall or a cluster has.

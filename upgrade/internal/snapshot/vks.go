@@ -106,6 +106,8 @@ type AddonRelease struct {
 		Version  string `json:"version,omitempty"`
 		// KubernetesVersionConstraints is a semver range; empty allows any.
 		KubernetesVersionConstraints string `json:"kubernetesVersionConstraints,omitempty"`
+		// Chart is set on a Helm add-on.
+		Chart *struct{} `json:"chart,omitempty"`
 	} `json:"spec"`
 }
 
@@ -138,7 +140,12 @@ type AddonRepository struct {
 			ImgpkgBundle struct {
 				ImageURL string `json:"imageURL,omitempty"`
 			} `json:"imgpkgBundle,omitzero"`
+			HelmRepository struct {
+				URL string `json:"url,omitempty"`
+			} `json:"helmRepository,omitzero"`
 		} `json:"fetch,omitzero"`
+		// AddonFilters narrow the charts of a Helm repository.
+		AddonFilters []Ref `json:"addonFilters,omitempty"`
 	} `json:"spec"`
 }
 

@@ -1,0 +1,69 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/vks-airlock/vks-airlock/internal/testbed"
+	"github.com/vks-airlock/vks-airlock/internal/testbed/harbortest"
+	"github.com/vks-airlock/vks-airlock/internal/testbed/kubetest"
+	"github.com/vks-airlock/vks-airlock/internal/testbed/sample"
+)
+
+func TestSiteFileScripts(t *testing.T) {
+	vendor, signer := testbed.StartRegistry(t), sample.NewSigner("Vendor")
+	vendor.Release(vendor.Host+"/vendor/vks", "3.6.3", signer)
+	harbor := harbortest.Start(t, harbortest.Options{})
+	server, cluster := kubetest.Start(t, kubetest.SupervisorCRDs("v1beta2")...), kubetest.Cluster{Namespace: "team", Name: "web"}
+	server.Apply(t, kubetest.Service("3.6.0+v1.35", "127.0.0.1:1/vks/vks:3.6.0")+kubetest.Class("v1beta2", "v3.6.0")+cluster.YAML()+cluster.Secret(t, server.Kubeconfig))
+	server.Patch(t, "KubeadmControlPlane.controlplane.cluster.x-k8s.io", "team/web-cp", `metadata: {managedFields: [{}], annotations: {cluster.x-k8s.io/paused: ""}}`)
+	testscript.Run(t, testscript.Params{
+		Dir: "testdata/site",
+		Setup: func(env *testscript.Env) error {
+			project := harbor.NewProject(harbortest.Settings{})
+			robot := project.NewRobot(harborReadAll...)
+			for name, value := range map[string]string{
+				"VENDOR": vendor.Host, "VENDOR_CA": testbed.CAFile(t), "SIGNER": sample.Fingerprint(signer.Certificate), "OTHER_SIGNER": strings.Repeat("ab", 32),
+				"HARBOR": harbor.Host, "HARBOR_CA": harbor.CAFile, "PROJECT": project.Ref, "ROBOT": robot.Username, "SECRET": robot.Password, "ADMIN": server.Kubeconfig,
+			} {
+				env.Setenv(name, value)
+			}
+			return os.WriteFile(filepath.Join(env.WorkDir, "signer-ca.pem"), sample.PEM(signer.Root()), 0o600)
+		},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			// expand FILE... fills in the script's variables.
+			"expand": func(ts *testscript.TestScript, _ bool, files []string) {
+				for _, file := range files {
+					ts.Check(os.WriteFile(ts.MkAbs(file), []byte(os.Expand(ts.ReadFile(file), ts.Getenv)), 0o600))
+				}
+			},
+		},
+	})
+}
+
+func TestTheSitesLoginGoesToItsOwnHostAlone(t *testing.T) {
+	own, other := harbortest.Start(t, harbortest.Options{}), harbortest.Start(t, harbortest.Options{})
+	home, away := own.NewProject(harbortest.Settings{}), other.NewProject(harbortest.Settings{})
+	robot, release := home.NewRobot(harbortest.PushPull...), newHarborRelease(t)
+	path := testbed.WriteFile(t, "site.yaml", []byte("kind: VKSAirlockSite\nformatVersion: 1\n"+
+		"registry: {project: '"+home.Ref+"', username: '"+robot.Username+"', passwordEnv: SECRET}"))
+	s := harborSite{Harbor: own, t: t, environ: []string{siteVariable + "=" + path, "SECRET=" + robot.Password}}
+	s.run(harbortest.Login{}, "mirror", release.archive).says(`"exitCode": 0`, home.Ref)
+
+	// A login from the flags would go to this destination. The site's must stay with the source.
+	other.TakeRequests()
+	s.run(harbortest.Login{}, "mirror", home.Ref+"/"+harborPath+":"+harborVersion, "--to-project", away.Ref).has("harbor-login", "fail", "no credentials")
+	requests := other.TakeRequests()
+	for _, request := range requests {
+		if strings.HasPrefix(request.Header.Get("Authorization"), "Basic") {
+			t.Errorf("%s carries a login", request)
+		}
+	}
+	if len(requests) == 0 {
+		t.Error("the other host was not dialled")
+	}
+}

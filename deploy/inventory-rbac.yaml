@@ -1,0 +1,28 @@
+# What inventory needs to tell what is in use, beside the roles of the gates. Apply it on the Supervisor,
+# and inside each workload cluster that is reached with --workload-context.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: vks-airlock-inventory
+rules:
+- apiGroups: [packaging.carvel.dev]
+  resources: [packagerepositories]
+  verbs: [list]
+# These are read only inside a workload cluster, so the Supervisor can do without them.
+- apiGroups: [""]
+  resources: [pods, podtemplates, replicationcontrollers]
+  verbs: [list]
+- apiGroups: [apps]
+  resources: [replicasets]
+  verbs: [list]
+- apiGroups: [batch]
+  resources: [cronjobs, jobs]
+  verbs: [list]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: vks-airlock-inventory
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: vks-airlock-inventory}
+subjects:
+- {apiGroup: rbac.authorization.k8s.io, kind: Group, name: vks-airlock}

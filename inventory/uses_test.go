@@ -1,0 +1,98 @@
+package inventory_test
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/vks-airlock/vks-airlock/internal/testbed"
+	"github.com/vks-airlock/vks-airlock/internal/testbed/gaptest"
+	"github.com/vks-airlock/vks-airlock/internal/testbed/kubetest"
+	"github.com/vks-airlock/vks-airlock/internal/testbed/sample"
+	"github.com/vks-airlock/vks-airlock/report"
+)
+
+func object(apiVersion, kind, body string) string {
+	return fmt.Sprintf("\n---\n{apiVersion: %s, kind: %s, metadata: {namespace: apps, name: user}, %s}\n", apiVersion, kind, body)
+}
+
+func TestWhatUsesARelease(t *testing.T) {
+	g := gaptest.New(t)
+	repositories := kubetest.NewCRD("packaging.carvel.dev/v1alpha1", "PackageRepository", "packagerepositories", false)
+	supervisor := kubetest.Start(t, append(kubetest.SupervisorCRDs("v1beta2"), repositories)...)
+	workload := kubetest.Start(t, append(kubetest.WorkloadCRDs(), repositories)...)
+	host, cluster := g.Site.Host, kubetest.Cluster{Namespace: "team", Name: "web"}
+	image := func(path string) string { return g.Site.Image(host+"/"+path, sample.Bytes(path, 10)) }
+	shared, own := image("vks"), g.Site.Image(host+"/vks", sample.Bytes("own", 10))
+	installed := g.Site.Signed(g.Site.Bundle(host+"/vks:installed", "installed", shared), g.Signer)
+	g.Site.Bundle(host+"/vks:own", "own", shared, own)
+	g.Site.Bundle(host+"/vks:sharing", "sharing", shared)
+	alias := func(reference string) string { return "alias.corp/elsewhere@" + sample.DigestOf(reference) }
+	pods := func(reference string) string {
+		return fmt.Sprintf("{metadata: {labels: {a: b}}, spec: {containers: [{name: a, image: '%s'}]}}", reference)
+	}
+	const carvel, addons = "packaging.carvel.dev/v1alpha1", "addons.kubernetes.vmware.com/v1alpha1"
+	supervisor.Apply(t, kubetest.Service("3.6.0+v1.35", "depot.kube-system.svc/vcf/vks:installed")+cluster.YAML()+cluster.Secret(t, workload.Kubeconfig)+
+		object("kappctrl.k14s.io/v1alpha1", "App", "spec: {fetch: [{imgpkgBundle: {image: '"+alias(image("app:1"))+"'}}]}")+
+		object(addons, "AddonRepository", "spec: {fetch: {helmRepository: {url: 'oci://"+host+"/helm/'}}}")+
+		object(addons, "AddonRelease", "spec: {chart: {digest: '"+sample.DigestOf(image("chart:1"))+"'}}"))
+	for _, path := range []string{"helm/containers/a:1", "helmet:1", "selected:1", "deployed:1", "deployed:2", "public/nginx:1"} {
+		image(path)
+	}
+	workload.Apply(t, "{apiVersion: v1, kind: ServiceAccount, metadata: {namespace: apps, name: default}}"+
+		object(carvel, "PackageRepository", "spec: {fetch: {imgpkgBundle: {image: '"+host+"/selected', tagSelection: {semver: {}}}}}")+
+		object("v1", "Pod", "spec: {initContainers: [{name: a, image: '"+alias(own)+"'}], containers: [{name: b, image: 'docker.io/public/nginx:1'}]}, "+
+			"status: {containerStatuses: [{name: b, imageID: '"+alias(image("resolved:1"))+"'}]}")+
+		object("apps/v1", "Deployment", "spec: {replicas: 0, selector: {matchLabels: {a: b}}, template: "+pods("alias.corp/deployed:1")+"}")+
+		object("v1", "PodTemplate", "template: "+pods(shared))+
+		object("batch/v1", "CronJob", "spec: {schedule: '0 0 * * *', jobTemplate: {spec: {template: "+
+			strings.Replace(pods(image("nightly:1")), "spec: {", "spec: {restartPolicy: Never, ", 1)+"}}}"))
+
+	take := func(kubeconfig string, more ...string) gaptest.Outcome {
+		return g.Try(t, append([]string{"inventory", host, "--kubeconfig", kubeconfig, "--registry-map", "depot.kube-system.svc=" + host}, more...)...)
+	}
+	o := take(supervisor.Kubeconfig, "--save", "inventory.json").Exits(0).Finds("prune-safe", report.Pass)
+	for ending, want := range map[string]string{
+		"vks:installed": "yes Package", "vks:own": "yes Pod", "vks:sharing": "shared PodTemplate", "app:1": "yes App", "chart:1": "yes AddonRelease",
+		"containers/a:1": "yes AddonRepository", "selected:1": "yes PackageRepository", "resolved:1": "yes Pod", "nightly:1": "yes CronJob",
+		"deployed:1": "yes Deployment assumed", "deployed:2": "no", "helmet:1": "no", "nginx:1": "no",
+	} {
+		r := release(t, o, ending)
+		got := r.InUse
+		if len(r.UsedBy) > 0 {
+			kind, _, _ := strings.Cut(r.UsedBy[0].Object, "/")
+			got += " " + kind + map[bool]string{true: " assumed"}[r.UsedBy[0].Assumed]
+		}
+		if got != want {
+			t.Errorf("%s: got %s from %+v, want %s", ending, got, r.UsedBy, want)
+		}
+	}
+	if saved := g.Text(g.Path("inventory.json")); strings.Contains(saved, "team") || strings.Contains(saved, "alias") {
+		t.Errorf("the saved file tells of the clusters:\n%s", saved)
+	}
+
+	// kubectl's current context is not asked.
+	g.Environ = []string{"KUBECONFIG=" + supervisor.Kubeconfig}
+	if r := release(t, g.Expect(0, "inventory", host), "app:1"); r.InUse != "unknown" {
+		t.Errorf("without a named Supervisor: %+v", r)
+	}
+
+	// What could not be read may be in use. The shipped roles mend that.
+	roles := func(name string) string { return "\n---\n" + g.Text(filepath.Join(testbed.Root(t), "deploy", name)) }
+	supervisor.Apply(t, roles("supervisor-rbac.yaml"))
+	workload.Apply(t, roles("workload-rbac.yaml"))
+	reader := kubetest.Merge(t, "supervisor", "", map[string]string{"supervisor": supervisor.User(t, "a", "vks-airlock"), "web": workload.User(t, "a", "vks-airlock")})
+	kubetest.Eventually(t, "the gates' roles", func() bool { o = take(reader); return release(t, o, "app:1").InUse == "yes" })
+	if o.Exits(3).Finds("prune-safe", report.Unknown, "team/web", "--workload-context"); release(t, o, "helmet:1").InUse != "unknown" {
+		t.Errorf("an unread cluster proves nothing\n%s", o.Output)
+	}
+	take(reader, "--workload-context", "team/web=web").Exits(3).Finds("prune-safe", report.Unknown, "team/web/pods", "inventory-rbac.yaml")
+	supervisor.Apply(t, roles("inventory-rbac.yaml"))
+	workload.Apply(t, roles("inventory-rbac.yaml"))
+	kubetest.Eventually(t, "the inventory's role", func() bool { return take(reader, "--workload-context", "team/web=web").Exit == 0 })
+
+	// Only the installed service must be signed.
+	g.Site.Forget(t, "vks", sample.TagOf(installed, ".sig"))
+	take(supervisor.Kubeconfig).Exits(1).Finds("bundle-signature", report.Fail, "vks:installed").Finds("bundle-signature", report.Warn, "vks:own")
+}

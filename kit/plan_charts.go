@@ -1,0 +1,249 @@
+package kit
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/vks-airlock/vks-airlock/bundle"
+	"github.com/vks-airlock/vks-airlock/catalog"
+	"github.com/vks-airlock/vks-airlock/internal/chart"
+	"github.com/vks-airlock/vks-airlock/internal/estate"
+	"github.com/vks-airlock/vks-airlock/internal/graph"
+	"github.com/vks-airlock/vks-airlock/internal/registry"
+	"github.com/vks-airlock/vks-airlock/internal/source"
+	"github.com/vks-airlock/vks-airlock/report"
+)
+
+const (
+	checkCharts = "addon"
+	// shownUsers is how many objects an item's comment names.
+	shownUsers = 3
+	// lastPatch is beyond any patch that a Kubernetes minor has reached.
+	lastPatch = 40
+)
+
+// chartHome is one Helm repository. Several AddonRepositories may name it: the vendor's, its twin in the depot, a mirror.
+type chartHome struct {
+	// origin is where the connected side gets its charts, and place where the site keeps them. Each is HOST/PATH or "".
+	origin, place string
+	url           string
+	// filters name its charts, unless it offers all.
+	filters   []string
+	offersAll bool
+	// isInstalled is set if any of its AddonRepositories is, and isServed if one that names the site's registry is.
+	isInstalled, isServed bool
+
+	// used has the versions of each chart that the site uses, and isCarried is set if the kit holds any.
+	used      map[string][]string
+	isCarried bool
+}
+
+func (p *planner) planCharts(ctx context.Context, minors map[catalog.Minor]bool) {
+	if len(p.site.HelmAddons) > 0 || p.site.UnreadAddons != "" {
+		p.draft.heading("Helm add-ons")
+	}
+	if p.site.UnreadAddons != "" {
+		p.warn(checkCharts, "Helm add-ons", "Which Helm add-ons the site uses could not be read in full, so the list may lack some.",
+			"Plan from the Supervisor, as a user who may list the add-on kinds in all namespaces.", p.site.UnreadAddons)
+	}
+	homes := p.chartHomes()
+	for _, addon := range p.site.HelmAddons {
+		versions := versionsInUse(addon, minors)
+		if len(versions) == 0 {
+			p.warn(checkCharts, addon.Name, "No release of the add-on "+addon.Name+" fits the clusters, so the list lacks it.", "Add the version that you need as a chart.")
+		}
+		for _, version := range versions {
+			p.planChart(ctx, addon, version, homesOf(addon.Name, homes))
+		}
+	}
+	for _, home := range homes {
+		if len(home.used) > 0 && !home.isServed {
+			p.planHelmRepository(home)
+		}
+	}
+	if len(p.site.HelmAddons) > 0 && len(p.route.Hops) > 0 {
+		p.warn(checkCharts, "VKS "+p.VKS, "The charts are those that the Supervisor offers today. The catalog does not know which versions VKS "+p.VKS+" brings.",
+			"Add the newer ones from its release notes as charts.")
+	}
+}
+
+// versionsInUse returns the pinned versions, and for an install that pins none the newest that fits each minor on the way.
+func versionsInUse(addon estate.HelmAddon, minors map[catalog.Minor]bool) []string {
+	versions := slices.Clone(addon.Pinned)
+	if addon.Floats && len(minors) == 0 {
+		versions = append(versions, addon.Offered[0].Version)
+	}
+	for minor := range minors {
+		for patch := 0; addon.Floats && patch <= lastPatch; patch++ {
+			if i := slices.IndexFunc(addon.Offered, func(release estate.AddonRelease) bool {
+				fits, err := catalog.Satisfies(fmt.Sprintf("%s.%d", minor, patch), release.Kubernetes)
+				return fits || err != nil
+			}); i >= 0 {
+				versions = append(versions, addon.Offered[i].Version)
+			}
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(versions)))
+}
+
+func (p *planner) chartHomes() (homes []*chartHome) {
+	for _, r := range p.site.Repositories {
+		if r.HelmURL == "" {
+			continue
+		}
+		found, isInside := p.locateHome(r.HelmURL)
+		key := cmp.Or(found.place, found.origin, found.url)
+		i := slices.IndexFunc(homes, func(h *chartHome) bool { return cmp.Or(h.place, h.origin, h.url) == key })
+		if i < 0 {
+			i, homes = len(homes), append(homes, found)
+		}
+		home := homes[i]
+		if !isInside {
+			home.origin = found.origin // What an object states outranks what a mirror's path suggests.
+		}
+		home.filters, home.offersAll = append(home.filters, r.Filters...), home.offersAll || len(r.Filters) == 0
+		home.isInstalled, home.isServed = home.isInstalled || r.IsInstalled, home.isServed || r.IsInstalled && isInside
+	}
+	return homes
+}
+
+// locateHome also reports whether the URL leads to the site's registry.
+func (p *planner) locateHome(url string) (home *chartHome, isInside bool) {
+	home = &chartHome{url: url, used: map[string][]string{}}
+	named, isOCI := strings.CutPrefix(strings.TrimSuffix(url, "/"), "oci://")
+	if _, err := registry.ParseRepository(named + "/chart"); err != nil || !isOCI {
+		return home, false
+	}
+	isDepotSite := p.Registry != "" && !strings.Contains(p.Registry, "/")
+	below, isInside := strings.CutPrefix(named, p.Registry+"/")
+	switch inDepot, isVendors := p.Catalog.DepotPath(named); {
+	case isInside:
+		if public, _ := p.Catalog.PublicReference(catalog.DepotReference(inDepot)); isVendors && (below == inDepot || public == catalog.PublicHost+"/"+below) {
+			home.origin = public
+		}
+		home.place = named
+		return home, true
+	case catalog.IsDepot(named):
+		home.origin, _ = p.Catalog.PublicReference(named)
+		if isDepotSite {
+			home.place = p.Registry + "/" + inDepot
+			return home, true
+		}
+	default:
+		home.origin = named
+	}
+	if _, below, _ = strings.Cut(home.origin, "/"); below == "" || p.Registry == "" {
+		return home, false
+	}
+	if inDepot, ok := p.Catalog.DepotPath(home.origin); ok && isDepotSite {
+		below = inDepot
+	}
+	home.place = p.Registry + "/" + below
+	return home, false
+}
+
+// homesOf returns the repositories that may offer a chart, since an AddonRelease is not known to name its own.
+func homesOf(name string, homes []*chartHome) []*chartHome {
+	for _, offers := range []func(*chartHome) bool{
+		func(h *chartHome) bool { return h.isInstalled && slices.Contains(h.filters, name) },
+		func(h *chartHome) bool { return h.isInstalled && h.offersAll },
+		func(h *chartHome) bool { return h.offersAll || slices.Contains(h.filters, name) },
+	} {
+		if found := slices.DeleteFunc(slices.Clone(homes), func(h *chartHome) bool { return !offers(h) }); len(found) > 0 {
+			return found
+		}
+	}
+	return nil
+}
+
+func (p *planner) planChart(ctx context.Context, addon estate.HelmAddon, version string, homes []*chartHome) {
+	what, tail := "the chart "+addon.Name+" "+version, "/"+addon.Name+":"+version
+	var urls []string
+	for _, home := range homes {
+		if held, err := chart.Reference(home.place + tail); err == nil && p.holdsChart(ctx, held) {
+			home.used[addon.Name] = append(home.used[addon.Name], version)
+			p.leaveOut(what, held)
+			return
+		}
+		urls = append(urls, home.url)
+	}
+	lacks := func(why string) {
+		p.warn(checkCharts, addon.Name+"/"+version, "The site uses "+what+", and the list lacks it: "+why+".", "Add it as a chart, with its oci:// address on the connected side.", urls...)
+	}
+	if len(homes) != 1 {
+		lacks("which repository offers it is not known")
+		return
+	}
+	home := homes[0]
+	if _, err := chart.Reference(home.origin + tail); err != nil {
+		lacks("no registry outside the site is known to have it")
+		return
+	}
+	home.used[addon.Name], home.isCarried = append(home.used[addon.Name], version), true
+	p.draft.item(chartEntry, "oci://"+home.origin+tail, "A Helm add-on, with its images. It is used by "+someOf(addon.UsedBy, shownUsers)+".")
+}
+
+// wholeAt returns the registry's release at a reference, if it is whole.
+func (p *planner) wholeAt(reference string) *report.Release {
+	ref, err := registry.ParseReference(reference)
+	for i, r := range p.held {
+		if err == nil && r.Repository == ref.Repository.Name() && r.Whole == "yes" && (r.Digest == ref.Digest || ref.Digest == "" && slices.Contains(r.Tags, ref.Tag)) {
+			return &p.held[i]
+		}
+	}
+	return nil
+}
+
+// holdsChart also looks for the images that the chart's values name beside it. What cannot be read is not held.
+func (p *planner) holdsChart(ctx context.Context, reference string) bool {
+	held := p.wholeAt(reference)
+	if held == nil || held.Kind != "chart" {
+		return false
+	}
+	if p.client == nil {
+		host, _, _ := strings.Cut(p.Registry, "/")
+		p.client, _ = source.Connect(p.Access, []string{host}) // The inventory has just connected in the same way.
+	}
+	opened, err := bundle.Open(ctx, p.client, bundle.Source{Reference: held.Repository + "@" + held.Digest}, bundle.Options{})
+	if err != nil || graph.Of(opened).Root().Manifest == nil {
+		return false
+	}
+	images, err := imagesOf(ctx, graph.Of(opened).Root())
+	return err == nil && !slices.ContainsFunc(images, func(image chart.Image) bool {
+		return image.IsOwn && p.wholeAt(chart.Home(reference)+"/"+image.Name) == nil
+	})
+}
+
+// planHelmRepository gives the site a repository that names its own registry, for the charts that it uses.
+func (p *planner) planHelmRepository(home *chartHome) {
+	fetch := func(at string) string {
+		text := fmt.Sprintf("    helmRepository:\n      url: %q\n  addonFilters:", "oci://"+at)
+		for _, name := range slices.Sorted(maps.Keys(home.used)) {
+			text += fmt.Sprintf("\n  - name: %q\n    versions: %s", name, asJSON(home.used[name]))
+		}
+		return text
+	}
+	yaml := repositoryYAML{about: "helm-" + path.Base(cmp.Or(home.origin, home.place)), version: p.target().Version, offered: home.used}
+	if !home.isCarried {
+		at := p.asSupervisorNames(home.place)
+		yaml.names, yaml.fetch = "oci://"+at, fetch(at)
+		p.step("Install the Helm repository that names the site's registry: kubectl apply -f %s", p.draftYAML(p.helmFile("-site.yaml"), yaml))
+		return
+	}
+	yaml.names, yaml.fetch = "oci://"+home.origin, fetch(home.origin)
+	file := p.draftYAML(p.helmFile(".yaml"), yaml)
+	p.draft.item(sourceEntry, file, "The Helm repository for these charts. kit plan wrote this YAML, with a new name, since an installed repository cannot be edited.")
+	p.steps = append(p.steps, "Install the Helm repository that names the site's registry: kubectl apply -f ready/"+file)
+}
+
+func (p *planner) helmFile(ending string) string {
+	if p.helmFiles++; p.helmFiles > 1 {
+		return fmt.Sprint("addons-helm-", p.helmFiles, ending)
+	}
+	return "addons-helm" + ending
+}
