@@ -69,14 +69,24 @@ func IsDepot(image string) bool {
 }
 
 // PublicReference returns where the vendor publishes an image that a depot-flavour YAML names.
+// Where two of the vendor's folders share one in the depot, it is the one that the catalog gives later.
 func (c *Catalog) PublicReference(depotImage string) (string, bool) {
+	if references := c.publicReferences(depotImage); len(references) > 0 {
+		return references[0], true
+	}
+	return "", false
+}
+
+func (c *Catalog) publicReferences(depotImage string) (references []string) {
 	_, path := splitHost(depotImage)
 	for _, p := range c.depotPaths {
 		if _, rest, ok := strings.Cut("/"+path, "/"+p.depot); ok && p.covers(rest) && IsDepot(depotImage) {
-			return PublicHost + "/" + p.publicFolder() + rest, true
+			if reference := PublicHost + "/" + p.publicFolder() + rest; !slices.Contains(references, reference) {
+				references = append(references, reference)
+			}
 		}
 	}
-	return "", false
+	return references
 }
 
 // DepotPath returns where an image belongs in a Software Depot: its path there, with the image's own tag or
@@ -112,8 +122,8 @@ func (c *Catalog) CheckReachable(image string) error {
 	}
 	host, _ := splitHost(image)
 	message := image + " is the depot flavour: its host " + host + " exists only inside a Supervisor"
-	if public, ok := c.PublicReference(image); ok {
-		message += "; the public reference is " + public
+	if public := c.publicReferences(image); len(public) > 0 {
+		message += "; the public reference is " + strings.Join(public, " or ")
 	}
 	return problem.WithNext(problem.Input("%s", message), `use the public reference, or the YAML with "legacy" in its name`)
 }

@@ -23,8 +23,10 @@ func wantRoundTrip(t *testing.T, known *catalog.Catalog, public, inDepot string)
 	if got, _ := known.DepotPath(catalog.PublicHost + "/" + public); got != inDepot {
 		t.Errorf("%s goes to %q, want %s", public, got, inDepot)
 	}
-	if got, _ := known.PublicReference(catalog.DepotReference(inDepot)); got != catalog.PublicHost+"/"+public {
-		t.Errorf("%s comes from %q, want %s", inDepot, got, public)
+	// Nothing tells apart the two products in protection-and-recovery, so both are named.
+	err := known.CheckReachable(catalog.DepotReference(inDepot))
+	if !strings.Contains(err.Error(), catalog.PublicHost+"/"+public) || strings.Contains(err.Error(), " or ") != strings.Contains(inDepot, "protection-and-recovery") {
+		t.Errorf("want %s in: %v", public, err)
 	}
 }
 
