@@ -21,8 +21,8 @@ func (job Job) runKit(ctx context.Context, to target, r *report.Report) (err err
 		}
 	}
 	for _, it := range job.Kit.Items {
-		isOpen, d := it.Err == nil, job.deliveryOf(it, to)
-		if isOpen && errors.Is(d.Err, errNoDepotPath) {
+		d := job.deliveryOf(it, to)
+		if errors.Is(d.Err, errNoDepotPath) {
 			b.findings = append(b.findings, d.keepPath(to))
 		}
 		if d.Err == nil && !to.isFile() {

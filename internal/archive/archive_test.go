@@ -31,7 +31,7 @@ func TestBlobsOfEverySizeComeBackFromPartsOfEverySize(t *testing.T) {
 	}
 	for _, partSize := range []int64{0, 1_000_003, layout.Size / 2, layout.Size, layout.Size + 1} {
 		path := filepath.Join(t.TempDir(), "a.tar")
-		if err := layout.Write(t.Context(), path, WriteOptions{PartSize: partSize, Workers: 3, Progress: func(int64, int64) {}}); err != nil {
+		if _, err := layout.Write(t.Context(), path, WriteOptions{PartSize: partSize, Workers: 3, Progress: func(int64, int64) {}}); err != nil {
 			t.Fatal(err)
 		}
 		a, err := Open(path)

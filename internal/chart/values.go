@@ -153,7 +153,8 @@ func imagesIn(key string, value any) (found []Image) {
 	switch value := value.(type) {
 	case string:
 		isNamedImage := strings.HasSuffix(strings.ToLower(strings.TrimSuffix(strings.TrimRight(key, "[0123456789]"), "s")), "image")
-		if isNamedImage && value != "" || strings.Contains(value, "@sha256:") && strings.Contains(value, "/") && !strings.ContainsAny(value, " \n") {
+		isPinned := strings.Contains(value, "@sha256:") || strings.Contains(strings.ToLower(key), "image") && strings.Contains(path.Base(value), ":")
+		if isNamedImage && value != "" || isPinned && strings.Contains(value, "/") && !strings.Contains(value, "://") && !strings.ContainsAny(value, " \n") {
 			return []Image{named(key, value)}
 		}
 	case []any:

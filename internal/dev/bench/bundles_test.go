@@ -30,6 +30,8 @@ func publish(registry *testbed.Registry, name string) {
 		}
 		registry.Signed(registry.Bundle(registry.Host+"/vendor/"+name+":1.0.0", name, images...), sample.NewSigner("Benchmark"))
 		return
+	case "small1", "small2", "small3", "small4":
+		bundles, imagesEach, layers = 1, 4, func(i int) [][]byte { return [][]byte{sample.Bytes(fmt.Sprint(name, i), 7*mb)} }
 	case "addons10":
 		bundles = 600
 	case "large":

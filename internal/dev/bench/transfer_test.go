@@ -20,6 +20,7 @@ import (
 var (
 	rounds   = flag.Int("rounds", 3, "how often each program runs each case")
 	baseline = flag.String("baseline", "", "also time this other build of vks-airlock, in the same rounds")
+	alone    = flag.Bool("alone", false, "time the kit without imgpkg beside it")
 )
 
 type leg string

@@ -126,7 +126,11 @@ func (g *Gap) Expect(exit int, args ...string) Outcome {
 func (g *Gap) Try(t failer, args ...string) Outcome {
 	t.Helper()
 	var stdout, stderr bytes.Buffer
-	cmd := g.Peer(Program(g), append(slices.Clone(args), "-o", "json", "--registry-ca-cert-path", g.CA)...)
+	cmd := g.Peer(Program(g), append(slices.Clone(args), "-o", "json")...)
+	// kit verify reaches no registry, and so has no such flag.
+	if !strings.HasPrefix(strings.Join(args, " "), "kit verify") {
+		cmd.Args = append(cmd.Args, "--registry-ca-cert-path", g.CA)
+	}
 	cmd.Env = slices.Concat(cmd.Env, []string{"SSL_CERT_FILE=", "IMGPKG_ANON=true"}, g.Environ)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader("from-stdin\r\n"), &stdout, &stderr
 	if err := cmd.Run(); cmd.ProcessState == nil || strings.Contains(stderr.String(), "DATA RACE") {

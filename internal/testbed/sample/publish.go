@@ -114,6 +114,12 @@ func (p *Publisher) BundleOf(target string, layer []byte) string {
 	return p.Put(target, must(mutate.Config(image, v1.Config{Labels: map[string]string{"dev.carvel.imgpkg.bundle": "true"}})))
 }
 
+// Chart writes a Helm chart with these values.
+func (p *Publisher) Chart(target, values string) string {
+	layer := static.NewLayer(Layer("chart/Chart.yaml", "name: chart\n", "chart/values.yaml", values), "application/vnd.cncf.helm.chart.content.v1.tar+gzip")
+	return p.Put(target, mutate.ConfigMediaType(must(mutate.AppendLayers(ociImage(), layer)), "application/vnd.cncf.helm.config.v1+json"))
+}
+
 // Signature is one layer of a .sig manifest. Tests change its fields to make it wrong.
 type Signature struct {
 	Payload     []byte

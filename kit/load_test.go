@@ -1,0 +1,142 @@
+package kit_test
+
+import (
+	"net/http"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/vks-airlock/vks-airlock/internal/testbed"
+	"github.com/vks-airlock/vks-airlock/internal/testbed/harbortest"
+	"github.com/vks-airlock/vks-airlock/internal/testbed/sample"
+	"github.com/vks-airlock/vks-airlock/report"
+)
+
+func TestLoadFillsTheSiteOnce(t *testing.T) {
+	g := newTrip(t)
+	references := map[string]string{"vks-3.7.0.yaml": g.service("3.7.0"), "vks-3.6.3.yaml": g.service("3.6.3"), "addons.yaml": g.addons()}
+	g.list("- source: vks-3.7.0.yaml", "- source: vks-3.6.3.yaml", "- source: addons.yaml")
+	digest := g.build(0).Kit.Digest
+	g.Vendor.Stop()
+	g.load(0, "--digest", digest, "--dry-run")
+	g.Absent(g.Path("ready"))
+
+	g.Write("ready/addons.yaml", []byte("the operator's own"))
+	g.load(2, "--digest", digest).Stops("a different file would be replaced", "addons.yaml")
+	g.SiteGotNoWrites()
+	g.must(os.Remove(g.Path("ready/addons.yaml")))
+
+	g.ToSite.Inject(testbed.On("PUT .*/manifests/3.8.0", testbed.Answer(http.StatusForbidden)))
+	if g.load(1, "--digest", digest); len(g.files("ready")) > 0 {
+		t.Errorf("a load that failed wrote %v", g.files("ready"))
+	}
+
+	g.ToSite.Inject(nil)
+	steps := strings.Join(g.load(0, "--digest", digest).Next, "\n")
+	if !regexp.MustCompile(`(?s)Container Registries.*from ready/vks-3.6.3.*preflight.*from ready/vks-3.7.0.*preflight.*kubectl apply -f ready/addons.yaml`).MatchString(steps) {
+		t.Errorf("the steps are\n%s", steps)
+	}
+	for name, reference := range references {
+		if got, want := g.Text(g.Path("ready/"+name)), strings.Replace(g.Text(g.Path("lists/"+name)), reference, g.atSite(reference), 1); got != want {
+			t.Errorf("got\n%s\nwant\n%s", got, want)
+		}
+		g.Oracle("imgpkg", "pull", "--recursive", "-b", g.atSite(reference), "-o", g.Path("pulled/"+name))
+	}
+	g.Oracle("cosign2", "verify", "--key", g.Write("key.pem", g.Signer.PublicKeyPEM()), "--insecure-ignore-tlog", "--insecure-ignore-sct", g.atSite(references["vks-3.7.0.yaml"]))
+
+	before := g.files("ready")
+	g.ToSite.Inject(nil)
+	g.load(0, "--digest", digest)
+	g.SiteGotNoWrites()
+	for path, info := range g.files("ready") {
+		if !os.SameFile(info, before[path]) {
+			t.Errorf("%s was written again", path)
+		}
+	}
+}
+
+func TestOneItemThatCannotGoStopsAll(t *testing.T) {
+	g := newTrip(t)
+	g.service("3.6.3")
+	addons := g.addons()
+	g.list("- source: vks-3.6.3.yaml", "- source: addons.yaml")
+	size := g.build(0).Kit.Items[0].Bytes
+	g.Site.Image(g.Site.Host+"/site"+strings.TrimPrefix(addons, g.ToVendor.Host), []byte("the site's own"))
+	g.load(1).Finds("bundle-complete", report.Fail, "names another digest")
+	g.SiteGotNoWrites()
+	g.Absent(g.Path("ready"))
+
+	h := harbortest.Start(t, harbortest.Options{})
+	load := func(exit int, p *harbortest.Project) report.Report {
+		return g.Expect(exit, "kit", "load", "usb", "--to-project", p.Ref, "--output-dir", "ready", "--registry-ca-cert-path", h.CAFile,
+			"--registry-username", h.Admin.Username, "--registry-password", h.Admin.Password).Report
+	}
+	// Either item would fit.
+	short := h.NewProject(harbortest.Settings{Quota: size})
+	if r := load(1, short); short.State().Used != 0 || r.Findings[0].Check != "harbor-quota" {
+		t.Errorf("%d bytes were written, after %+v", short.State().Used, r.Findings[0])
+	}
+	load(0, h.NewProject(harbortest.Settings{Quota: 2 * size}))
+}
+
+func TestHaveLeavesOutWhatTheSiteHolds(t *testing.T) {
+	g := newTrip(t)
+	old, next := g.service("3.6.3"), g.service("3.7.0")
+	g.addons()
+	g.Expect(0, "mirror", old, "--to-project", g.ToSite.Host+"/site")
+	g.Expect(0, "inventory", g.ToSite.Host+"/site", "--save", "lists/inventory.json")
+	g.list("- source: addons.yaml", "- source: vks-3.7.0.yaml", "have: inventory.json")
+	base := sample.Bytes("base", 200_000)
+	g.ToVendor.Inject(nil)
+	kit := g.build(0).Kit
+	if kit.Bytes > 200_000 || len(g.ToVendor.Requests(sample.Digest(base))) > 0 {
+		t.Errorf("the kit has %d bytes", kit.Bytes)
+	}
+	g.verify(0, "--digest", kit.Digest).Finds("kit-complete", report.Warn, next, "was not checked")
+
+	stored := g.Site.BlobFile(sample.Digest(base))
+	g.must(os.Rename(stored, stored+".gone"))
+	g.ToSite.Inject(nil)
+	g.load(1, "--digest", kit.Digest).Finds("bundle-complete", report.Fail, "Fetch "+next+" again", sample.Digest(base))
+	g.SiteGotNoWrites()
+
+	g.must(os.Rename(stored+".gone", stored))
+	g.load(0, append(g.pin(), "--strict", "--digest", kit.Digest)...)
+	g.Expect(0, "verify", "--deep", "ready/vks-3.7.0.yaml")
+	// Once it is loaded, the old release may go.
+	g.Site.Forget(t, "site"+vksPath+"3.6.3/vsphere-kubernetes-service", sample.Digest(base))
+	g.load(0, "--digest", kit.Digest)
+
+	g.edit(func(kit *index) { delete(kit.Items[1].LeftOut, sample.Digest(base)) })
+	g.verify(1).Finds("kit-complete", report.Fail, "leaves out more")
+}
+
+func TestLoadIntoTheDepot(t *testing.T) {
+	g := newTrip(t)
+	g.service("3.6.3")
+	g.chart("tekton", "0.1.0", "")
+	g.helmYAML("  addonFilters: [{name: tekton}]\n")
+	g.Vendor.Image(g.Vendor.Host+"/tools/debug:1", []byte("debug"))
+	g.list("- source: vks-3.6.3.yaml", "- source: helm.yaml", "- source: "+g.ToVendor.Host+"/tools/debug:1")
+	g.build(0)
+	load := []string{"kit", "load", "usb", "--to-depot", g.ToSite.Host, "--output-dir", "ready"}
+	g.ToSite.Inject(testbed.On("^POST", testbed.Answer(http.StatusMethodNotAllowed)))
+	refused := g.Expect(1, load...)
+	g.ToSite.Inject(nil)
+	loaded := g.Expect(0, load...).Finds("bundle-complete", report.Warn, "keeps its own: tools/debug")
+	for _, steps := range [][]string{refused.Next, loaded.Next} {
+		if len(steps) == 0 || !strings.Contains(steps[0], "anyone can push") {
+			t.Errorf("the steps are %q", steps)
+		}
+	}
+	for name, want := range map[string]string{
+		"vks-3.6.3.yaml": "image: depot.kube-system.svc/vcf/supervisor-service-vks/ga/3.6.3/vsphere-kubernetes-service:3.6.3\n",
+		"helm.yaml":      "url: oci://depot.kube-system.svc/vcf/vks-standard-packages/ga/3.8.0/vks-addons-helm #",
+	} {
+		if got := g.Text(g.Path("ready/" + name)); !strings.Contains(got, want) {
+			t.Errorf("%s lacks %q:\n%s", name, want, got)
+		}
+	}
+	g.Oracle("oras", "resolve", g.Site.Host+"/vks-standard-packages/ga/3.8.0/vks-addons-helm/containers/tekton/app:v0.1.0")
+}
