@@ -169,7 +169,9 @@ func TestAPlanLosesNoEditAndTakesNoTextForYAML(t *testing.T) {
 	for file, text := range map[string]string{"kit.yaml": list + "- file: cli.tar.gz\n", "addons-3.6.3.yaml": "mine: true\n", "inventory.json": "{}"} {
 		g.Write("lists/"+file, []byte(text))
 		g.plan(2, "3.6.3").Stops(file)
-		g.holds("lists/"+file, text)
+		if g.Text(g.Path("lists/"+file)) != text {
+			t.Errorf("%s was replaced", file)
+		}
 		g.must(os.Remove(g.Path("lists/" + file)))
 	}
 	g.plan(2, "3.6.3", "--report", "lists/inventory.json").Stops("also uses")

@@ -40,7 +40,7 @@ every cluster. kubectl's current context is never asked on its own.`,
 		if site.Kubeconfig+site.Context != "" {
 			options.Supervisor = &site
 		}
-		if options.Map, err = registryMap(cmd, bundles.registryMap); err != nil {
+		if options.Map, err = parsePairs("--registry-map", "FROM=TO", bundles.registryMap); err != nil {
 			return nil, err
 		}
 		if options.Trust, options.At, err = bundles.trust.load(); err != nil {

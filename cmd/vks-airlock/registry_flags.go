@@ -45,7 +45,11 @@ func addRegistryFlags(cmd *cobra.Command) *registryFlags {
 
 // client returns a client that gives the login of the flags to loginHosts, which must all be one host.
 func (f *registryFlags) client(a *app, loginHosts ...string) (*bundle.Client, error) {
-	access, err := f.loadFor(a, loginHosts...)
+	dialled := loginHosts
+	if anyGiven(f.cmd, "from") {
+		dialled = nil // A gate that replays a snapshot dials nothing.
+	}
+	access, err := f.loadFor(a, dialled...)
 	if err != nil {
 		return nil, err
 	}

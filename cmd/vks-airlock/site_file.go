@@ -68,10 +68,19 @@ func (a *app) useSite(cmd *cobra.Command) error {
 	if len(a.catalogFiles) == 0 {
 		a.catalogFiles = atHand(cmd, file.Catalogs)
 	}
-	if cmd.Flags().Lookup("to-project") == nil || anyGiven(cmd, "to-tar", "to-dir", "to-repo", "to-project", "to-depot") {
-		return nil
+	defaults := map[string][]string{"registry-map": sitePairs(file.Registry)}
+	if !anyGiven(cmd, "to-tar", "to-dir", "to-repo", "to-project", "to-depot") {
+		defaults["to-project"], defaults["to-depot"] = []string{file.Registry.Project}, []string{file.Registry.Depot}
 	}
-	return errors.Join(cmd.Flags().Lookup("to-project").Value.Set(file.Registry.Project), cmd.Flags().Lookup("to-depot").Value.Set(file.Registry.Depot))
+	// Set past the flag set, they do not count as given, so no suggested command repeats them.
+	for name, values := range defaults {
+		for _, value := range values {
+			if flag := cmd.Flags().Lookup(name); flag != nil && !flag.Changed {
+				err = errors.Join(err, flag.Value.Set(value))
+			}
+		}
+	}
+	return err
 }
 
 // runsOutside reports whether cmd may be running on the connected side, where the site's own files need not be.

@@ -13,6 +13,7 @@ import (
 	"github.com/vks-airlock/vks-airlock/catalog"
 	"github.com/vks-airlock/vks-airlock/internal/pemfile"
 	"github.com/vks-airlock/vks-airlock/internal/registry"
+	"github.com/vks-airlock/vks-airlock/internal/site"
 	"github.com/vks-airlock/vks-airlock/internal/userfile"
 )
 
@@ -72,12 +73,8 @@ func namesHost(word, host string) bool {
 	return strings.Contains(lower, host+"/") || strings.Contains(lower, host+":443/")
 }
 
-// registryMap returns the pairs of --registry-map, else the site file's.
-func registryMap(cmd *cobra.Command, pairs []string) (map[string]string, error) {
-	if len(pairs) > 0 {
-		return parsePairs("--registry-map", "FROM=TO", pairs)
-	}
-	own := siteOf(cmd).Registry
+// sitePairs returns the site file's map as --registry-map has it. A depot is the outside name of all its inside ones.
+func sitePairs(own site.Registry) (pairs []string) {
 	names := map[string]string{}
 	if own.Depot != "" {
 		for _, inside := range catalog.DepotHosts() {
@@ -85,5 +82,8 @@ func registryMap(cmd *cobra.Command, pairs []string) (map[string]string, error) 
 		}
 	}
 	maps.Copy(names, own.Map)
-	return names, nil
+	for _, from := range slices.Sorted(maps.Keys(names)) {
+		pairs = append(pairs, from+"="+names[from])
+	}
+	return pairs
 }
