@@ -81,7 +81,7 @@ func unreadAddons(s *snapshot.Snapshot) string {
 	_, releases := snapshot.AddonReleases.All(s.Supervisor)
 	_, installs := snapshot.AddonInstalls.All(s.Supervisor)
 	_, repositories := snapshot.AddonRepositories.All(s.Supervisor)
-	return whyBlind(releases, installs, repositories)
+	return whyBlind(releases, installs, repositories, s.Unkept(2, "which add-ons are Helm charts"))
 }
 
 func addonRepositories(store *snapshot.Store) (found []estate.AddonRepository) {
