@@ -116,6 +116,8 @@ func (s *stock) attribute(usage *estate.Usage, hits []hit) {
 	holders := map[string][]*root{}
 	isAllRead := !slices.ContainsFunc(s.repositories, func(repo *repository) bool { return repo.err != nil })
 	for _, r := range s.roots() {
+		// A tag that could not be read may name any root.
+		isAllRead = isAllRead && (r.Digest != "" || r.Whole == no)
 		for digest := range r.manifests {
 			holders[digest] = append(holders[digest], r)
 		}

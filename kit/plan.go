@@ -14,6 +14,7 @@ import (
 	"github.com/vks-airlock/vks-airlock/internal/problem"
 	"github.com/vks-airlock/vks-airlock/internal/safetext"
 	"github.com/vks-airlock/vks-airlock/internal/source"
+	"github.com/vks-airlock/vks-airlock/internal/userfile"
 	"github.com/vks-airlock/vks-airlock/report"
 	"github.com/vks-airlock/vks-airlock/upgrade"
 	"github.com/vks-airlock/vks-airlock/verify"
@@ -32,6 +33,8 @@ type PlanOptions struct {
 	Access bundle.Access
 	Trust  verify.Trust
 	At     time.Time
+	// LoadFlags are added to the kit load command that the report suggests.
+	LoadFlags []string
 	// Save is the list's path. The inventory and the add-on repositories' YAMLs go beside it.
 	// None replaces a file that somebody has edited, or one of Keep.
 	Save string
@@ -164,14 +167,17 @@ func (p *planner) step(format string, args ...any) {
 func (p *planner) conclude() {
 	p.fact("List", fmt.Sprintf("%s (items: %d)", p.Save, p.draft.items))
 	carried := []string{p.Save}
-	for _, file := range p.written {
-		carried = append(carried, file.path)
+	for _, file := range p.draft.files {
+		if path := filepath.Join(p.dir, file); userfile.HasContent(path) {
+			carried = append(carried, path)
+		}
 	}
 	if p.have != "" {
 		carried = append(carried, filepath.Join(p.dir, p.have))
 	}
 	next := append([]string{"Carry " + strings.Join(carried, ", ") + " to the connected side, and keep them in one directory."}, p.downloads...)
-	next = append(next, "There: "+safetext.Command("vks-airlock", "kit", "build", p.Save, "--to-dir", "DIR"), "Inside the gap: vks-airlock kit load DIR --digest DIGEST --output-dir ready")
+	load := append([]string{"vks-airlock", "kit", "load", "DIR", "--digest", "DIGEST", "--output-dir", "ready"}, p.LoadFlags...)
+	next = append(next, "There: "+safetext.Command("vks-airlock", "kit", "build", asArgument(p.Save), "--to-dir", "DIR"), "Inside the gap: "+safetext.Command(load...))
 	if p.draft.items == 0 {
 		next = []string{"The list has no item, so there is no kit to build unless you add some."}
 	}

@@ -232,7 +232,7 @@ func (p *planner) planHelmRepository(home *chartHome) {
 	if !home.isCarried {
 		at := p.asSupervisorNames(home.place)
 		yaml.names, yaml.fetch = "oci://"+at, fetch(at)
-		p.step("Install the Helm repository that names the site's registry: kubectl apply -f %s", p.draftYAML(p.helmFile("-site.yaml"), yaml))
+		p.step("Install the Helm repository that names the site's registry: kubectl apply -f %s (it is beside the list)", p.draftYAML(p.helmFile("-site.yaml"), yaml))
 		return
 	}
 	yaml.names, yaml.fetch = "oci://"+home.origin, fetch(home.origin)

@@ -15,6 +15,8 @@ const commentWidth = 116
 type draft struct {
 	text  strings.Builder
 	items int
+	// files are the sources, which lie beside the list.
+	files []string
 }
 
 func (d *draft) heading(title string) {
@@ -45,6 +47,9 @@ func printable(r rune) rune {
 var plainValue = regexp.MustCompile(`^[a-z][\w.+@/:-]*\w$`)
 
 func (d *draft) item(kind entryKind, value, why string) {
+	if kind == sourceEntry {
+		d.files = append(d.files, value)
+	}
 	if !plainValue.MatchString(value) {
 		value = strconv.QuoteToASCII(value)
 	}

@@ -20,6 +20,8 @@ import (
 const (
 	inventoryFile = "inventory.json"
 
+	installAddons = "With VKS %s, complete its add-on repository's YAML as the comment in it says, then: kubectl apply -f %s"
+
 	checkHeld   = "bundle-complete"
 	checkAddons = "addon-repository"
 )
@@ -142,12 +144,12 @@ func (p *planner) planAddons(release catalog.Release) {
 	if held == "" {
 		file := p.addonRepository("addons-"+release.Version+".yaml", release, release.Addons)
 		p.draft.item(sourceEntry, file, fmt.Sprintf("The add-on repository of VKS %s. kit plan wrote this YAML, with a new name, since an installed repository cannot be edited.%s", release.Version, flaw))
-		p.steps = append(p.steps, fmt.Sprintf("With VKS %s, install its add-on repository: kubectl apply -f ready/%s", release.Version, file))
+		p.steps = append(p.steps, fmt.Sprintf(installAddons, release.Version, "ready/"+file))
 		return
 	}
 	p.leaveOut(name, held)
 	image := p.asSupervisorNames(held)
 	if !slices.ContainsFunc(p.site.Repositories, func(r estate.AddonRepository) bool { return r.IsInstalled && r.Bundle == image }) {
-		p.step("With VKS %s, install its add-on repository: kubectl apply -f %s", release.Version, p.addonRepository("addons-"+release.Version+"-site.yaml", release, image))
+		p.step(installAddons+" (it is beside the list)", release.Version, p.addonRepository("addons-"+release.Version+"-site.yaml", release, image))
 	}
 }

@@ -169,6 +169,9 @@ func (p *planner) planHops() map[catalog.Minor]bool {
 	for i, hop := range p.route.Hops {
 		p.draft.heading(fmt.Sprintf("Hop %d of %d: VKS %s to %s", i+1, len(p.route.Hops), hop.From, hop.Release.Version))
 		p.planConditions(hop.Release, clusters)
+		for _, issue := range hop.Issues {
+			p.draft.note(fmt.Sprintf("Beware: %s. %s (known issue %s)", issue.Title, issue.Fix, issue.ID))
+		}
 		p.planService(hop)
 		p.planAddons(hop.Release)
 	}

@@ -54,6 +54,12 @@ A list that has been edited is never replaced. With no known route nothing is wr
 		if options.Access, err = reach.loadFor(a, hostOf(options.Registry)); err != nil {
 			return nil, err
 		}
+		options.LoadFlags = reach.carried()
+		for _, name := range []string{"to-project", "to-depot"} {
+			if given := givenValue(cmd, name); given != nil {
+				options.LoadFlags = append(options.LoadFlags, "--"+name, *given)
+			}
+		}
 		progress := a.startProgress(options.Save)
 		defer progress.stop()
 		progress.update("reading the Supervisor", 0, 0)

@@ -17,6 +17,7 @@ import (
 func TestSiteFileScripts(t *testing.T) {
 	vendor, signer := testbed.StartRegistry(t), sample.NewSigner("Vendor")
 	vendor.Release(vendor.Host+"/vendor/vks", "3.6.3", signer)
+	vendor.Bundle(vendor.Host+"/vendor/addons:1", "add-ons", vendor.Image(vendor.Host+"/vendor/addons", sample.Bytes("add-on", 1000)))
 	harbor := harbortest.Start(t, harbortest.Options{})
 	server, cluster := kubetest.Start(t, kubetest.SupervisorCRDs("v1beta2")...), kubetest.Cluster{Namespace: "team", Name: "web"}
 	server.Apply(t, kubetest.Service("3.6.0+v1.35", "127.0.0.1:1/vks/vks:3.6.0")+kubetest.Class("v1beta2", "v3.6.0")+cluster.YAML()+cluster.Secret(t, server.Kubeconfig))
@@ -29,6 +30,7 @@ func TestSiteFileScripts(t *testing.T) {
 			for name, value := range map[string]string{
 				"VENDOR": vendor.Host, "VENDOR_CA": testbed.CAFile(t), "SIGNER": sample.Fingerprint(signer.Certificate), "OTHER_SIGNER": strings.Repeat("ab", 32),
 				"HARBOR": harbor.Host, "HARBOR_CA": harbor.CAFile, "PROJECT": project.Ref, "ROBOT": robot.Username, "SECRET": robot.Password, "ADMIN": server.Kubeconfig,
+				"HTTPS_PROXY": "http://127.0.0.1:1", // Only loopback can be reached.
 			} {
 				env.Setenv(name, value)
 			}

@@ -3,9 +3,7 @@ package main
 import (
 	"cmp"
 	"maps"
-	"os"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -14,7 +12,7 @@ import (
 	"github.com/vks-airlock/vks-airlock/internal/pemfile"
 	"github.com/vks-airlock/vks-airlock/internal/registry"
 	"github.com/vks-airlock/vks-airlock/internal/site"
-	"github.com/vks-airlock/vks-airlock/internal/userfile"
+	"github.com/vks-airlock/vks-airlock/internal/source"
 )
 
 // addSite fills in what the flags and the environment left open. The site's password is read, and its CA must be
@@ -46,31 +44,17 @@ func (f *registryFlags) addSite(a *app, access *bundle.Access, hosts []string) e
 
 // namedHosts returns the site's host if the command line names it, or a file on it does, such as a service YAML.
 func namedHosts(cmd *cobra.Command) []string {
-	host := strings.TrimSuffix(strings.ToLower(siteOf(cmd).Registry.Host()), ":443")
+	host := siteOf(cmd).Registry.Host()
 	words := slices.Clone(cmd.Flags().Args())
 	for _, name := range []string{"to-repo", "to-project", "to-depot", "bundle", "image", "lock", "since", "against", "for"} {
 		if flag := cmd.Flags().Lookup(name); flag != nil {
 			words = append(words, valuesOf(flag)...)
 		}
 	}
-	if host != "" && slices.ContainsFunc(words, func(word string) bool { return namesHost(word, host) }) {
+	if host != "" && slices.ContainsFunc(words, func(word string) bool { return source.MayName(word, host) }) {
 		return []string{host}
 	}
 	return nil
-}
-
-func namesHost(word, host string) bool {
-	info, err := os.Stat(word)
-	if err != nil || info.IsDir() {
-		first, _, _ := strings.Cut(word, "/")
-		return registry.SameHost(first, host)
-	}
-	if !info.Mode().IsRegular() {
-		return true // A pipe can be read only once.
-	}
-	text, _ := userfile.ReadText(word, userfile.TextLimit) // An archive is no text, and nothing is dialled for it.
-	lower := strings.ToLower(string(text))
-	return strings.Contains(lower, host+"/") || strings.Contains(lower, host+":443/")
 }
 
 // sitePairs returns the site file's map as --registry-map has it. A depot is the outside name of all its inside ones.
