@@ -164,7 +164,7 @@ func TestSeveralSourcesDoNotStopOneAnother(t *testing.T) {
 	g := gaptest.New(t)
 	g.Vendor.Release(g.Home, "1", g.Signer)
 	g.Vendor.Release(g.Vendor.Host+"/other/vks", "1", g.Signer)
-	g.Vendor.Bundle(g.Home+":addons", "unsigned")
+	g.Vendor.Bundle(g.Home+":addons", "add-ons")
 	g.Vendor.Bundle(g.Home+":unsigned", "unsigned")
 	two := g.Write("two.yaml", []byte(sample.ServiceYAML("3.6.2", g.Source+":1")+"---\n"+sample.ServiceYAML("3.6.3", g.ToVendor.Host+"/other/vks:1")))
 	addons := g.Addons("addons.yaml", g.Source+":addons")

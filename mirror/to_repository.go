@@ -145,7 +145,11 @@ func (b *batch) runPushes(ctx context.Context) {
 		toSend, _ := d.push.Bytes()
 		meter.Add(0, toSend)
 	}
-	source.Each(ctx, b.lanes(), func(lane []*delivery) {
+	lanes := b.lanes()
+	if len(lanes) > 1 {
+		b.uploads.BoundLarge(max(12, b.wire().Concurrency()/5))
+	}
+	source.Each(ctx, lanes, func(lane []*delivery) {
 		for _, d := range lane {
 			d.Err = b.runPush(ctx, d, meter)
 		}

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/vks-airlock/vks-airlock/bundle"
+	"github.com/vks-airlock/vks-airlock/internal/retry"
 	"github.com/vks-airlock/vks-airlock/mirror"
 	"github.com/vks-airlock/vks-airlock/report"
 )
@@ -44,7 +45,7 @@ source's when the destination is a file. Set IMGPKG_REGISTRY_HOSTNAME_0 and its 
 	flags.BoolVar(&job.Options.SignaturesOnly, "signatures-only", false, "copy only signatures and other attachments, to repair a copy that lacks them")
 	flags.StringVar(&job.Since, "since", "", "leave out the layers that `SOURCE` holds; on import, take them from there")
 	flags.String("split", "", "write the archive in parts of `SIZE`, such as 4000MB or 700MiB")
-	addPaceFlags(cmd, &reach.access)
+	addPaceFlags(cmd, &reach.access, retry.DefaultConcurrency)
 
 	flags.StringVarP(&job.Bundle, "bundle", "b", "", "copy the bundle at `REFERENCE`")
 	flags.StringVarP(&job.Image, "image", "i", "", "copy the image or Helm chart at `REFERENCE`")

@@ -6,13 +6,12 @@ import (
 	"github.com/vks-airlock/vks-airlock/bundle"
 	"github.com/vks-airlock/vks-airlock/internal/bytesize"
 	"github.com/vks-airlock/vks-airlock/internal/problem"
-	"github.com/vks-airlock/vks-airlock/internal/retry"
 )
 
 // addPaceFlags is for the commands that move layers.
-func addPaceFlags(cmd *cobra.Command, access *bundle.Access) {
+func addPaceFlags(cmd *cobra.Command, access *bundle.Access, concurrency int) {
 	cmd.Flags().String("limit-rate", "", "cap the transfer at `RATE` bytes a second, such as 10MB")
-	cmd.Flags().IntVar(&access.Concurrency, "concurrency", retry.DefaultConcurrency, "have at most `N` requests under way to one registry")
+	cmd.Flags().IntVar(&access.Concurrency, "concurrency", concurrency, "have at most `N` requests under way to one registry")
 }
 
 func readPaceFlags(cmd *cobra.Command, access *bundle.Access) (err error) {

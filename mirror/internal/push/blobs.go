@@ -58,14 +58,15 @@ func (p *Plan) mountOrUpload(ctx context.Context, b *plannedBlob, holders []*reg
 		}
 	}
 	var highest atomic.Int64
-	err := p.repo.Upload(ctx, b.Descriptor, turn.await, func() io.ReadCloser {
+	take, leave := p.Uploads.place(ctx, b.Size)
+	err := p.repo.Upload(ctx, b.Descriptor, func() { turn.await(); take() }, func() io.ReadCloser {
 		return &countedReader{ReadCloser: b.Open(ctx), highest: &highest, count: func(sent int64) {
 			if count(sent, 0); highest.Load() == b.Size {
 				turn.end()
 			}
 		}}
 	})
-	if retry.Answer(err).Code == "DIGEST_INVALID" {
+	if leave(); retry.Answer(err).Code == "DIGEST_INVALID" {
 		return problem.WithNext(err, "the source's bytes do not match their digest: run vks-airlock verify --deep on the source")
 	}
 	if err != nil || !b.isRepair && !b.isVital && b.Size <= worthProbing {

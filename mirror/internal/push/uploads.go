@@ -1,6 +1,7 @@
 package push
 
 import (
+	"context"
 	"sync"
 
 	"github.com/vks-airlock/vks-airlock/internal/registry"
@@ -8,7 +9,35 @@ import (
 
 // Uploads lets the pushes of one job send each blob once. Harbor charges a blob that is uploaded twice at the same
 // time twice, also into two repositories. The zero value is ready.
-type Uploads struct{ byDigest sync.Map }
+type Uploads struct {
+	byDigest sync.Map
+	// large has a place for each large blob that may flow at once, or is nil for no bound.
+	large chan struct{}
+}
+
+// BoundLarge lets only n large blobs flow at once. They fill the link anyway, and more of them would take
+// every connection from a push of many small ones, whose time goes into round trips.
+func (u *Uploads) BoundLarge(n int) { u.large = make(chan struct{}, n) }
+
+// place returns the functions that take a blob's place among the large ones, however often it starts over, and that give it up.
+func (u *Uploads) place(ctx context.Context, size int64) (take, leave func()) {
+	isTaken := false
+	take = func() {
+		if u.large == nil || size <= worthProbing || isTaken {
+			return
+		}
+		select {
+		case u.large <- struct{}{}:
+			isTaken = true
+		case <-ctx.Done():
+		}
+	}
+	return take, func() {
+		if isTaken {
+			<-u.large
+		}
+	}
+}
 
 type upload struct {
 	sync.Mutex
