@@ -109,12 +109,16 @@ type Report struct {
 	Facts    []Fact    `json:"facts,omitempty"`
 	Bundles  []Bundle  `json:"bundles,omitempty"`
 	Findings []Finding `json:"findings"`
+	// Releases is what an inventory found.
+	Releases []Release `json:"releases,omitempty"`
 	// Waivers says what each of the policy's waivers did.
 	Waivers []WaiverUse `json:"waivers,omitempty"`
 	// BaselineTime is when the baseline was collected, if the run was compared with one.
 	BaselineTime time.Time `json:"baselineTime,omitzero"`
 	// Resolved holds the baseline's faults that are gone.
 	Resolved []Finding `json:"resolved,omitempty"`
+	// Kit is set by kit build, verify and load.
+	Kit *Kit `json:"kit,omitempty"`
 	// Plan is set by the commands that change a cluster.
 	Plan *Plan `json:"plan,omitempty"`
 	// Next lists what the operator does after this command.

@@ -6,8 +6,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/vks-airlock/vks-airlock/bundle"
-	"github.com/vks-airlock/vks-airlock/internal/bytesize"
-	"github.com/vks-airlock/vks-airlock/internal/problem"
 	"github.com/vks-airlock/vks-airlock/internal/retry"
 	"github.com/vks-airlock/vks-airlock/mirror"
 	"github.com/vks-airlock/vks-airlock/report"
@@ -27,6 +25,7 @@ The flags of imgpkg copy work too. The login of the --registry-* flags goes to t
 source's when the destination is a file. Set IMGPKG_REGISTRY_HOSTNAME_0 and its kin for any other.`,
 		Example: `  vks-airlock mirror vks-3.6.3.yaml --to-tar vks-3.6.3.tar
   vks-airlock mirror vks-3.6.3.tar --to-project harbor.corp/vks --service-output vks-3.6.3-harbor.yaml
+  vks-airlock mirror from-imgpkg.tar --service vks-3.6.3.yaml --to-project harbor.corp/vks --service-output vks-3.6.3-harbor.yaml
   vks-airlock mirror vks-3.6.3.yaml --signatures-only --to-tar signatures.tar
   vks-airlock mirror vks-3.6.3.yaml addons.yaml --to-dir media --split 4000MB`,
 	}
@@ -38,6 +37,7 @@ source's when the destination is a file. Set IMGPKG_REGISTRY_HOSTNAME_0 and its 
 	flags.StringVar(&job.To.Repository, "to-repo", "", "push to the repository `HOST/PATH`")
 	flags.StringVar(&job.To.Project, "to-project", "", "push under `HOST/PROJECT`, followed by each bundle's own path")
 	flags.StringVar(&job.To.Depot, "to-depot", "", "push to the Software Depot at `HOST`, under its fixed paths")
+	flags.StringVar(&job.Service, "service", "", "take the service YAML from `FILE`, for an archive that lacks one, such as imgpkg's")
 	flags.StringVar(&job.ServiceOutput, "service-output", "", "write the service YAML with the new image to `FILE`, once the destination verifies")
 	flags.BoolVar(&job.Options.Verify.UnsignedWarns, "allow-unsigned", false, "only warn if the bundle has no usable signature")
 	flags.BoolVar(&job.Options.Overwrite, "overwrite", false, "move a version tag that names another digest, or replace a whole archive with a partial one")
@@ -45,8 +45,7 @@ source's when the destination is a file. Set IMGPKG_REGISTRY_HOSTNAME_0 and its 
 	flags.BoolVar(&job.Options.SignaturesOnly, "signatures-only", false, "copy only signatures and other attachments, to repair a copy that lacks them")
 	flags.StringVar(&job.Since, "since", "", "leave out the layers that `SOURCE` holds; on import, take them from there")
 	flags.String("split", "", "write the archive in parts of `SIZE`, such as 4000MB or 700MiB")
-	flags.String("limit-rate", "", "cap the transfer at `RATE` bytes a second, such as 10MB")
-	flags.IntVar(&reach.access.Concurrency, "concurrency", retry.DefaultConcurrency, "have at most `N` requests under way to one registry")
+	addPaceFlags(cmd, &reach.access, retry.DefaultConcurrency)
 
 	flags.StringVarP(&job.Bundle, "bundle", "b", "", "copy the bundle at `REFERENCE`")
 	flags.StringVarP(&job.Image, "image", "i", "", "copy the image or Helm chart at `REFERENCE`")
@@ -84,15 +83,11 @@ source's when the destination is a file. Set IMGPKG_REGISTRY_HOSTNAME_0 and its 
 }
 
 func checkMirrorFlags(cmd *cobra.Command, options *mirror.Options, access *bundle.Access) (err error) {
-	if access.Concurrency < 1 || access.Concurrency > 256 {
-		return problem.Input("--concurrency must be between 1 and 256")
+	if err := readPaceFlags(cmd, access); err != nil {
+		return err
 	}
-	for flag, size := range map[string]*int64{"split": &options.PartSize, "limit-rate": &access.BytesPerSecond} {
-		if given := givenValue(cmd, flag); given != nil {
-			if *size, err = bytesize.Parse(*given); err != nil {
-				return problem.Input("--%s: %w", flag, err)
-			}
-		}
+	if options.PartSize, err = sizeFlag(cmd, "split"); err != nil {
+		return err
 	}
-	return refuseEmpty(cmd, "to-tar", "to-dir", "to-repo", "to-project", "to-depot", "service-output", "lock-output", "since", "bundle", "image", "tar", "lock")
+	return refuseEmpty(cmd, "to-tar", "to-dir", "to-repo", "to-project", "to-depot", "service", "service-output", "lock-output", "since", "bundle", "image", "tar", "lock")
 }

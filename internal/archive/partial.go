@@ -72,7 +72,7 @@ func (p *partial) prepare(l *Layout, partSize int64, chunks int) error {
 		}
 	}
 	for i := 0; p.split && int64(i)*partSize < l.Size; i++ {
-		file, err := os.OpenFile(partName(p.path, i)+partialSuffix, os.O_RDWR|os.O_CREATE, 0o644)
+		file, err := os.OpenFile(PartName(p.path, i)+partialSuffix, os.O_RDWR|os.O_CREATE, 0o644)
 		if err != nil {
 			return err
 		}
@@ -107,16 +107,16 @@ func (p *partial) record(chunk int, written int64) error {
 
 func (p *partial) sync() error { return p.data.all((*os.File).Sync) }
 
-// finish gives a complete archive its final name.
-func (p *partial) finish() error {
+// finish gives a complete archive its final name. A split one needs the sums of its parts.
+func (p *partial) finish(sums []string) error {
 	if p.split {
-		return p.finishParts()
+		return p.finishParts(sums)
 	}
 	if err := errors.Join(p.control.Truncate(p.data.size), p.sync()); err != nil {
 		return err
 	}
 	return whileLocked(p.control, func() error {
-		if err := userfile.Rename(p.control.Name(), p.path); err != nil || !exists(partName(p.path, 0)) {
+		if err := userfile.Rename(p.control.Name(), p.path); err != nil || !exists(PartName(p.path, 0)) {
 			return err
 		}
 		// One name is one archive: an earlier split one would be taken for this.
@@ -126,21 +126,20 @@ func (p *partial) finish() error {
 	})
 }
 
-func (p *partial) finishParts() error {
-	sums, err := p.data.sums()
-	if err = errors.Join(err, p.sync(), p.data.all((*os.File).Close)); err != nil {
+func (p *partial) finishParts(sums []string) error {
+	if err := errors.Join(p.sync(), p.data.all((*os.File).Close)); err != nil {
 		return err
 	}
 	// The checksums go first, so that a crash among the renames leaves a set that is seen to be mixed.
 	var list strings.Builder
 	for i, sum := range sums {
-		fmt.Fprintf(&list, "%s  %s\n", sum, filepath.Base(partName(p.path, i)))
+		fmt.Fprintf(&list, "%s  %s\n", sum, filepath.Base(PartName(p.path, i)))
 	}
 	if err := userfile.Write(sumsName(p.path), []byte(list.String()), 0o644); err != nil {
 		return err
 	}
 	for i, file := range p.data.files {
-		if err := userfile.Rename(file.Name(), partName(p.path, i)); err != nil {
+		if err := userfile.Rename(file.Name(), PartName(p.path, i)); err != nil {
 			return err
 		}
 	}
@@ -154,7 +153,7 @@ func (p *partial) finishParts() error {
 }
 
 func removeParts(path string, from int, suffix string) {
-	for i := from; os.Remove(partName(path, i)+suffix) == nil; i++ {
+	for i := from; os.Remove(PartName(path, i)+suffix) == nil; i++ {
 	}
 }
 

@@ -146,8 +146,8 @@ func readAll(ctx context.Context, from *server, into *snapshot.Store, sources []
 	}
 }
 
-func readWorkloads(ctx context.Context, site *kube.Site, selection snapshot.Selection, clusters []*snapshot.Cluster, reads snapshot.Reads) map[string]*snapshot.Store {
-	sources := reads.From(snapshot.Workload)
+func readWorkloads(ctx context.Context, site *kube.Site, selection snapshot.Selection, clusters []*snapshot.Cluster, reads snapshot.Reads, also ...snapshot.Source) map[string]*snapshot.Store {
+	sources := append(reads.From(snapshot.Workload), also...)
 	if len(clusters) >= manyClusters {
 		site.ListKubeconfigs(ctx, selection.Namespace)
 	}

@@ -158,6 +158,8 @@ type AddonRepository struct {
 				URL string `json:"url,omitempty"`
 			} `json:"helmRepository,omitzero"`
 		} `json:"fetch,omitzero"`
+		// AddonFilters narrow the charts of a Helm repository.
+		AddonFilters []Ref `json:"addonFilters,omitempty"`
 	} `json:"spec"`
 }
 

@@ -1,0 +1,101 @@
+package kit
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/vks-airlock/vks-airlock/catalog"
+	"github.com/vks-airlock/vks-airlock/internal/estate"
+	"github.com/vks-airlock/vks-airlock/internal/registry"
+)
+
+const offeringsAdvice = `# Once installed, an AddonRepository cannot be changed. It must have the annotation package-offerings, and what a
+# bundle offers is not known outside it. So before you apply this, copy that annotation from the built-in repository
+# of the same version: kubectl get addonrepositories -n vmware-system-vks-public -o yaml
+`
+
+// repositoryForm takes the objects' name, the fetch step, and in quotes the version and the offerings.
+const repositoryForm = `apiVersion: addons.kubernetes.vmware.com/v1alpha1
+kind: AddonRepository
+metadata:
+  name: %[1]s
+  namespace: vmware-system-vks-public
+  annotations:
+    addons.kubernetes.vmware.com/package-offerings: %[4]s
+spec:
+  targetRepositoryName: %[1]s
+  version: %[3]s
+  fetch:
+%[2]s
+---
+apiVersion: addons.kubernetes.vmware.com/v1alpha1
+kind: AddonRepositoryInstall
+metadata:
+  name: %[1]s
+  namespace: vmware-system-vks-public
+spec:
+  addonRepositoryRef:
+    name: %[1]s
+    namespace: vmware-system-vks-public
+`
+
+// repositoryYAML is an AddonRepository with its install. fetch is the text below spec.fetch, in which names stands.
+type repositoryYAML struct {
+	about, version, names, fetch string
+	// offered has the versions of each chart. It is nil for a bundle, which the vendor has as origin.
+	offered map[string][]string
+	origin  string
+}
+
+// addonRepository drafts a YAML that installs the release's add-ons from image, and returns the file's name.
+func (p *planner) addonRepository(file string, release catalog.Release, image string) string {
+	ref, _ := registry.ParseReference(image) // Without a tag, the release's version stands in.
+	version := cmp.Or(ref.Tag, release.Version)
+	return p.draftYAML(file, repositoryYAML{
+		about: "addons-" + version, version: version, names: image, origin: release.Addons, fetch: "    imgpkgBundle:\n      imageURL: " + strconv.Quote(image),
+	})
+}
+
+func (p *planner) draftYAML(file string, yaml repositoryYAML) string {
+	type offer struct {
+		Versions []string `json:"versions"`
+	}
+	offerings := struct {
+		RepositoryVersion string           `json:"repositoryVersion"`
+		Packages          map[string]offer `json:"packages"`
+	}{yaml.version, map[string]offer{}}
+	for name, versions := range yaml.offered {
+		offerings.Packages[name] = offer{versions}
+	}
+	text := fmt.Sprintf(repositoryForm, p.newObjectName(yaml.about), yaml.fetch, strconv.Quote(yaml.version), "'"+strings.ReplaceAll(asJSON(offerings), "'", "''")+"'")
+	if yaml.offered == nil {
+		text = offeringsAdvice + text
+	}
+	p.written = append(p.written, generated{path: filepath.Join(p.dir, file), text: text, names: yaml.names, origin: yaml.origin})
+	return file
+}
+
+func asJSON[T any](value T) string {
+	text, _ := json.Marshal(value) // Strings always encode.
+	return string(text)
+}
+
+var notInName = regexp.MustCompile(`[^a-z0-9]+`)
+
+// newObjectName returns a name that no AddonRepository of the Supervisor or of this plan has.
+func (p *planner) newObjectName(about string) string {
+	stem := notInName.ReplaceAllString("airlock-"+strings.ToLower(about), "-")
+	stem = strings.TrimRight(stem[:min(len(stem), 56)], "-")
+	name := stem
+	for n := 2; slices.ContainsFunc(p.site.Repositories, func(r estate.AddonRepository) bool { return r.Name == name }); n++ {
+		name = fmt.Sprint(stem, "-", n)
+	}
+	p.site.Repositories = append(p.site.Repositories, estate.AddonRepository{Name: name})
+	return name
+}
