@@ -55,7 +55,7 @@ dist:
 	$(GO) run ./internal/dev/dist -go '$(GO)' -version '$(VERSION)' -commit '$(COMMIT)' -epoch $(SOURCE_DATE_EPOCH) $(PLATFORMS)
 
 docs:
-	UPDATE_DOCS=1 $(GO) test -count=1 -run TestCommandReference ./cmd/vks-airlock
+	UPDATE_DOCS=1 $(GO) test -count=1 -run 'TestCommandReference|TestGoldenOutputs' ./cmd/vks-airlock
 	UPDATE_DOCS=1 $(GO) test -count=1 -run TestGeneratedFiles ./upgrade
 
 .PHONY: bench bench-transfer bench-gates

@@ -76,7 +76,12 @@ func (a *arrival) open(ctx context.Context) error {
 		meter.Add(0, it.size())
 	}
 	a.items, a.yamls = all[:len(a.contents.Items)], all[len(a.contents.Items):]
-	source.Each(ctx, all, func(it *arrived) { it.read(ctx, a.Dir, func(n int64) { meter.Add(n, 0) }) })
+	source.Each(ctx, all, func(it *arrived) {
+		it.read(ctx, a.Dir, func(n int64) {
+			meter.Add(n, 0)
+			source.Moving(ctx, it.Name)
+		})
+	})
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}

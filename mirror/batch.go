@@ -167,11 +167,12 @@ func (d *delivery) replace(findings ...report.Finding) {
 }
 
 // counter returns a function that counts bytes as sent or as found in place.
-func (d *delivery) counter(meter *source.Meter) func(sent, found int64) {
+func (d *delivery) counter(ctx context.Context, meter *source.Meter) func(sent, found int64) {
 	return func(sent, found int64) {
 		d.sent.Add(sent)
 		d.skipped.Add(found)
 		meter.Add(sent+found, 0)
+		source.Moving(ctx, d.Summary.Source)
 	}
 }
 

@@ -123,7 +123,7 @@ func (b *batch) writeArchives(ctx context.Context) {
 			workers = b.wire().Concurrency()
 		}
 		return d.writeArchive(ctx, archive.WriteOptions{
-			PartSize: d.options.PartSize, Workers: workers, Lenders: d.lenders, Sums: b.kit != nil, Progress: d.counter(meter),
+			PartSize: d.options.PartSize, Workers: workers, Lenders: d.lenders, Sums: b.kit != nil, Progress: d.counter(ctx, meter),
 		})
 	})
 }

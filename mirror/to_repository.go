@@ -163,7 +163,7 @@ func (b *batch) runPush(ctx context.Context, d *delivery, meter *source.Meter) e
 	var err error
 	if d.options.DryRun {
 		d.sent.Add(toSend)
-	} else if err = d.push.Run(ctx, d.counter(meter)); err != nil {
+	} else if err = d.push.Run(ctx, d.counter(ctx, meter)); err != nil {
 		err = fmt.Errorf("pushing to %s: %w", d.to.repository.Name(), err)
 	} else {
 		err = d.confirm(ctx, b.client)

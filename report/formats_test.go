@@ -56,6 +56,7 @@ func sample() *report.Report {
 				Remedy: "kubectl get pdb", Reference: "https://kb.example/1", Baseline: report.New},
 			{Check: "service-path", Status: report.Unknown, Object: "VKS", Message: "not read"},
 		},
+		Clusters: []report.Cluster{{Name: "a/web", Version: "v1.35.2"}, {Name: "b/db", Version: "v1.34.1", Target: "v1.35"}},
 		Resolved: []report.Finding{{Check: "addon", Status: report.Fail, Object: "a/web", Message: "ambiguous"}},
 		Next:     []string{"Activate the version."},
 	}
@@ -64,7 +65,11 @@ func sample() *report.Report {
 }
 
 func TestText(t *testing.T) {
-	want := `FAIL  pdb  b/db store  (new)
+	want := `CLUSTER  VERSION  TARGET  VERDICT  BLOCKED BY
+b/db     v1.34.1  v1.35   NO-GO    pdb
+a/web    v1.35.2  -       GO
+
+FAIL  pdb  b/db store  (new)
       blocks the drain
       - allowed: 0
       Next: kubectl get pdb
@@ -89,6 +94,9 @@ Resolved since the baseline: addon  a/web
 Next:
   1. Activate the version.
 
+In short:
+  fail     pdb  b/db: blocks the drain
+
 NO-GO: 1 failed, 1 warned, 1 waived, 2 passed
 `
 	if diff := cmp.Diff(want, text(t, sample())); diff != "" {
@@ -105,7 +113,7 @@ func TestFindingsThatSayTheSameAreShownOnceWithEveryObject(t *testing.T) {
 	}
 	r.Findings[2].Evidence = []string{"another cause"}
 	plain, page := text(t, r), render(t, r.WriteHTML)
-	wantAll(t, plain, "UNKNOWN  pdb  4 objects\n", "On:   a/one, a/two, a/four,\n            a/five\n", "UNKNOWN  pdb  a/three\n", "5 unknown")
+	wantAll(t, plain, "UNKNOWN  pdb  4 clusters\n", "On:   a/one, a/two, a/four, a/five\n", "UNKNOWN  pdb  a/three\n", "5 unknown")
 	for _, link := range regexp.MustCompile(`href="#(\w+)"`).FindAllStringSubmatch(page, -1) {
 		wantAll(t, page, `id="`+link[1]+`"`)
 	}
@@ -124,9 +132,8 @@ func TestHTML(t *testing.T) {
 	page := render(t, sample().WriteHTML)
 	wantAll(t, page, "<b>NO-GO</b>", "2031-03-01 22:00:00 UTC", "vks-airlock 1.2.3", "sha256:9f2c", "CN=Example", "Target VKS",
 		"1 new, 1 already there, 1 resolved", "<code>kubectl get pdb</code>", `href="https://kb.example/1"`, "read by hand", `<article id="f0" class="fail">`,
-		`<span class="badge waived">waived</span> <a href="#f2">service-path</a>`,
-		`<tr><th scope="row">b/db</th><td class="fail"><a href="#f0">fail</a></td><td class="pass">pass</td></tr>
-<tr><th scope="row">a/web</th><td></td><td class="pass">pass</td></tr>`)
+		`<tr><th scope="row">b/db</th><td class="id">v1.34.1</td><td class="id">v1.35</td><td><span class="badge fail">NO-GO</span></td><td><a href="#f0">pdb</a></td></tr>
+<tr><th scope="row">a/web</th>`)
 	if loads := regexp.MustCompile(`<script|<link|<img|src=|url\(|@import`).FindString(page); loads != "" {
 		t.Errorf("the page is not self-contained: %s", loads)
 	}

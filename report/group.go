@@ -1,64 +1,199 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
-// minAlike is how many findings must say the same before they are shown as one.
+// minAlike is how many findings of one check, in one cluster, must say the same before they are shown as one.
 const minAlike = 4
 
-// alike groups the indexes of findings that differ only in their object, as one refused read gives for every cluster.
-// The groups keep the findings' order, and leave out passes and skips.
-func alike(findings []Finding) [][]int {
-	type wording struct {
-		check, message, evidence, remedy, reference, waiver string
-		status                                              Status
-		baseline                                            Change
-	}
-	keys := make([]wording, len(findings))
-	members := map[wording][]int{}
-	for i, f := range findings {
-		keys[i] = wording{f.Check, f.Message, strings.Join(f.Evidence, "\n"), f.Remedy, f.Reference, f.waiverNote(), f.Status, f.Baseline}
-		members[keys[i]] = append(members[keys[i]], i)
-	}
-	var groups [][]int
-	for i, key := range keys {
-		switch group := members[key]; {
-		case findings[i].quiet():
-		case len(group) < minAlike:
-			groups = append(groups, []int{i})
-		case group[0] == i:
-			groups = append(groups, group)
-		}
-	}
-	return groups
+// story is the findings that a person needs to read only once: one fault in many clusters, or one cause that blinds many checks.
+type story struct {
+	// Finding is the first member.
+	Finding
+	// members are indexes into the sorted findings.
+	members                             []int
+	checks, messages, objects, clusters []string
 }
 
-// fold groups passes and skips by status and check, in the order in which each pair first appears.
-func fold(findings []Finding) [][]Finding {
-	var groups [][]Finding
-	for _, f := range findings {
-		if !f.quiet() {
+var (
+	nameLike = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[A-Za-z0-9]+`) })
+	address  = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\d+\.\d+\.\d+\.\d+(:\d+)?`) })
+)
+
+// anonymous blanks the finding's own cluster and namespace in a text, where they stand as whole words.
+func (f Finding) anonymous(text string) string {
+	if f.Cluster == "" {
+		return text
+	}
+	namespace, name, _ := strings.Cut(f.Cluster, "/")
+	for _, own := range slices.SortedFunc(slices.Values([]string{namespace, name}), func(a, b string) int { return len(b) - len(a) }) {
+		parts := strings.Split(text, own)
+		for i := 1; i < len(parts); i++ {
+			joint := "\x00"
+			if before := parts[i-1]; nameLike().MatchString(before[max(0, len(before)-1):] + parts[i][:min(1, len(parts[i]))]) {
+				joint = own
+			}
+			parts[i] = joint + parts[i]
+		}
+		text = strings.Join(parts, "")
+	}
+	return text
+}
+
+type wording struct {
+	check, message, evidence, remedy, reference, waiver string
+	status                                              Status
+	baseline                                            Change
+}
+
+func (f Finding) open() bool { return f.Status == Unknown || f.Unchecked }
+
+func (f Finding) wording() wording {
+	w := wording{f.Check, f.anonymous(f.Message), f.anonymous(strings.Join(f.Evidence, "\n")), f.anonymous(f.Remedy), f.Reference, f.waiverNote(), f.Status, f.Baseline}
+	if f.open() && w.evidence != "" {
+		if w.check, w.message = "", ""; f.Cluster != "" {
+			w.evidence = address().ReplaceAllString(w.evidence, "")
+		}
+	}
+	return w
+}
+
+// stories keeps the findings' order, and leaves out passes and skips.
+func stories(findings []Finding) []*story {
+	keys := make([]wording, len(findings))
+	causeOf := map[string]wording{}
+	for i, f := range slices.Backward(findings) {
+		if f.quiet() {
 			continue
 		}
-		i := slices.IndexFunc(groups, func(g []Finding) bool { return g[0].Status == f.Status && g[0].Check == f.Check })
-		if i < 0 {
-			i, groups = len(groups), append(groups, nil)
+		if keys[i] = f.wording(); f.Status == Unknown && len(f.Evidence) > 0 {
+			causeOf[f.Object] = keys[i]
 		}
-		groups[i] = append(groups[i], f)
 	}
-	return groups
+	members := map[wording][]int{}
+	for i, f := range findings {
+		// An unknown that gives no cause of its own follows from the one that its object has.
+		if cause, known := causeOf[f.Object]; known && f.Status == Unknown && len(f.Evidence) == 0 && f.Remedy == "" {
+			keys[i] = cause
+		}
+		members[keys[i]] = append(members[keys[i]], i)
+	}
+	var all []*story
+	whole := map[wording]bool{}
+	for i, f := range findings {
+		if f.quiet() || whole[keys[i]] {
+			continue
+		}
+		s := storyOf(findings, members[keys[i]])
+		if whole[keys[i]] = len(s.members) >= minAlike || len(s.clusters) > 1 || len(s.checks) > 1; !whole[keys[i]] {
+			s = storyOf(findings, []int{i})
+		}
+		all = append(all, s)
+	}
+	return all
 }
 
-func foldedMessage(group []Finding) string {
-	first := group[0]
-	switch {
-	case len(group) == 1:
-		return first.Message
-	case !slices.ContainsFunc(group, func(f Finding) bool { return f.Message != first.Message }):
-		return fmt.Sprintf("%d objects: %s", len(group), first.Message)
+func storyOf(findings []Finding, members []int) *story {
+	lead := max(0, slices.IndexFunc(members, func(i int) bool { return len(findings[i].Evidence) > 0 }))
+	s := &story{Finding: findings[members[lead]], members: members}
+	seen := map[[2]string]bool{}
+	add := func(list *[]string, kind, key, value string) {
+		if value != "" && !seen[[2]string{kind, key}] {
+			*list, seen[[2]string{kind, key}] = append(*list, value), true
+		}
 	}
-	return fmt.Sprintf("%d objects, such as %s: %s", len(group), first.Object, first.Message)
+	for _, i := range members {
+		f := findings[i]
+		add(&s.checks, "check", f.Check, f.Check)
+		add(&s.objects, "object", f.Object, f.Object)
+		add(&s.clusters, "cluster", f.Cluster, f.Cluster)
+		if len(f.Evidence) > 0 || len(s.Evidence) == 0 {
+			add(&s.messages, "message", f.anonymous(f.Message), f.Message)
+		}
+	}
+	return s
+}
+
+// subject says what the story is about. With many, it also lists them: the clusters, where each has the same object.
+func (s *story) subject() (heading string, list []string) {
+	if len(s.objects) < 2 {
+		return s.Object, nil
+	}
+	part := strings.TrimPrefix(s.Object, s.Cluster)
+	if len(s.clusters) == len(s.objects) && !slices.ContainsFunc(s.objects, func(object string) bool {
+		cluster, same := strings.CutSuffix(object, part)
+		return !same || strings.Count(cluster, "/") != 1
+	}) {
+		return strings.TrimSpace(plural(len(s.clusters), "cluster") + "  " + strings.TrimPrefix(part, "/")), s.clusters
+	}
+	return plural(len(s.objects), "object"), s.objects
+}
+
+// steps is the remedy, by line. A command of ours takes all the clusters at once; any other is the first cluster's.
+func (s *story) steps() []string {
+	var steps []string
+	for step := range strings.Lines(s.Remedy) {
+		step = strings.TrimSpace(step)
+		switch own := " --cluster " + s.Cluster; {
+		case len(s.clusters) < 2:
+		case strings.Contains(step+" ", own+" "):
+			step = strings.TrimSpace(strings.Replace(step+" ", own+" ", " --cluster "+strings.Join(s.clusters, ",")+" ", 1))
+		case s.anonymous(step) != step:
+			step = "For " + s.Cluster + ", and likewise for the others: " + step
+		}
+		steps = append(steps, step)
+	}
+	return steps
+}
+
+// quietLine stands for a check's passes, or for the skips that have one reason.
+type quietLine struct {
+	status Status
+	checks []string
+	// group holds the findings of the first check.
+	group []Finding
+}
+
+// fold leaves out the skips of a check that has failed, which would read as if it had not run.
+func fold(findings []Finding) []quietLine {
+	var lines []quietLine
+	failed := map[string]bool{}
+	for _, f := range findings {
+		if failed[f.Check] = failed[f.Check] || f.Status == Fail; !f.quiet() || f.Status == Skip && failed[f.Check] {
+			continue
+		}
+		i := slices.IndexFunc(lines, func(l quietLine) bool { return l.status == f.Status && l.checks[0] == f.Check })
+		if i < 0 {
+			i, lines = len(lines), append(lines, quietLine{status: f.Status, checks: []string{f.Check}})
+		}
+		lines[i].group = append(lines[i].group, f)
+	}
+	var merged []quietLine
+	for _, line := range lines {
+		if i := slices.IndexFunc(merged, func(l quietLine) bool {
+			return l.status == Skip && line.status == Skip && l.message() == line.message()
+		}); i >= 0 {
+			merged[i].checks = append(merged[i].checks, line.checks...)
+		} else {
+			merged = append(merged, line)
+		}
+	}
+	return merged
+}
+
+func (l quietLine) message() string {
+	first := l.group[0]
+	switch {
+	case len(l.group) == 1:
+		return first.Message
+	case !slices.ContainsFunc(l.group, func(f Finding) bool { return f.Message != first.Message }):
+		return fmt.Sprintf("%d objects: %s", len(l.group), first.Message)
+	}
+	return fmt.Sprintf("%d objects, such as %s: %s", len(l.group), cmp.Or(first.Object, first.Check), first.Message)
 }

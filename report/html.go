@@ -2,7 +2,6 @@ package report
 
 import (
 	"bufio"
-	"cmp"
 	_ "embed"
 	"fmt"
 	"html"
@@ -44,9 +43,9 @@ func (p page) add(format markup, args ...any) {
 func (r *Report) WriteHTML(w io.Writer) error {
 	p := page{bufio.NewWriter(w), r, r.worstFirst()}
 	p.header()
+	p.fleetTable()
 	p.subject()
 	p.changes()
-	p.grid()
 	p.plan()
 	p.attention()
 	p.waivers()
@@ -145,17 +144,20 @@ func badge(status Status) markup {
 }
 
 func (p page) attention() {
-	for n, group := range alike(p.sorted) {
-		f := p.sorted[group[0]]
+	for n, f := range stories(p.sorted) {
 		if n == 0 {
 			p.add(`<h2>Findings that need attention</h2>`)
 		}
-		if len(group) > 1 {
-			f.Object = plural(len(group), "object")
+		var anchors markup
+		for _, i := range f.members[1:] {
+			anchors += markupf(`<a id="f%s"></a>`, i)
 		}
-		p.add(`<article id="f%s" class="%s"><h3>%s %s <span class="object">%s %s</span></h3>`,
-			group[0], f.Status.orUnknown(), badge(f.Status), f.Check, f.Object, f.Baseline.note())
-		p.add(`<p>%s</p>`, f.Message)
+		heading, list := f.subject()
+		p.add(`<article id="f%s" class="%s">%s<h3>%s %s <span class="object">%s %s</span></h3>`,
+			f.members[0], f.Status.orUnknown(), anchors, badge(f.Status), strings.Join(f.checks, ", "), heading, f.Baseline.note())
+		for _, message := range f.messages {
+			p.add(`<p>%s</p>`, message)
+		}
 		p.optional(`<p><b>%s</b></p>`, f.waiverNote())
 		if len(f.Evidence) > 0 {
 			p.add(`<ul>`)
@@ -164,18 +166,18 @@ func (p page) attention() {
 			}
 			p.add(`</ul>`)
 		}
-		for step := range strings.Lines(f.Remedy) {
-			p.optional(`<p>Next: <code>%s</code></p>`, strings.TrimSpace(step))
+		for _, step := range f.steps() {
+			p.optional(`<p>Next: <code>%s</code></p>`, step)
 		}
 		if strings.HasPrefix(f.Reference, "https://") && !strings.ContainsAny(f.Reference, " \n") {
 			p.add(`<p class="quiet">See: <a href="%s" rel="noreferrer">%s</a></p>`, f.Reference, f.Reference)
 		} else {
 			p.optional(`<p class="quiet">See: %s</p>`, f.Reference)
 		}
-		if len(group) > 1 {
-			p.add(`<div class="objects"><span>%s</span>`, p.sorted[group[0]].Object)
-			for _, i := range group[1:] {
-				p.add(`<span id="f%s">%s</span>`, i, p.sorted[i].Object)
+		if len(list) > 0 {
+			p.add(`<div class="objects">`)
+			for _, name := range list {
+				p.add(`<span>%s</span>`, name)
 			}
 			p.add(`</div>`)
 		}
@@ -227,12 +229,12 @@ func (p page) waivers() {
 
 func (p page) passes() {
 	var rows []markup
-	for _, group := range fold(p.sorted) {
-		text := foldedMessage(group)
-		if len(group) == 1 {
-			text = cmp.Or(group[0].Object, group[0].Check) + ": " + text
+	for _, line := range fold(p.sorted) {
+		text := line.message()
+		if len(line.group) == 1 && line.group[0].Object != "" {
+			text = line.group[0].Object + ": " + text
 		}
-		rows = append(rows, markupf(`<tr><td>%s</td><td class="id">%s</td><td>%s</td></tr>`, badge(group[0].Status), group[0].Check, text))
+		rows = append(rows, markupf(`<tr><td>%s</td><td class="id">%s</td><td>%s</td></tr>`, badge(line.status), strings.Join(line.checks, ", "), text))
 	}
 	if len(rows) > 0 {
 		p.add(`<h2>Passed and skipped</h2>`)

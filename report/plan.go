@@ -1,7 +1,6 @@
 package report
 
 import (
-	"bufio"
 	"fmt"
 	"io"
 	"strings"
@@ -39,7 +38,7 @@ type Step struct {
 
 // WriteText writes the plan for a person. Report.WriteText leaves it out, as it has to be shown before the work starts.
 func (p *Plan) WriteText(w io.Writer) error {
-	t := textWriter{out: bufio.NewWriter(w)}
+	t := newTextWriter(w, TextOptions{})
 	for i, step := range p.Steps {
 		t.line("%d. %s  %s", i+1, strings.ToUpper(step.Action), step.Object)
 		t.detail("", step.Description)

@@ -111,6 +111,8 @@ type Report struct {
 	Findings []Finding `json:"findings"`
 	// Releases is what an inventory found.
 	Releases []Release `json:"releases,omitempty"`
+	// Clusters are those that a gate judged.
+	Clusters []Cluster `json:"clusters,omitempty"`
 	// Waivers says what each of the policy's waivers did.
 	Waivers []WaiverUse `json:"waivers,omitempty"`
 	// BaselineTime is when the baseline was collected, if the run was compared with one.

@@ -5,8 +5,10 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"path"
 	"slices"
 	"strings"
+	"text/tabwriter"
 
 	"github.com/vks-airlock/vks-airlock/internal/bytesize"
 	"github.com/vks-airlock/vks-airlock/internal/safetext"
@@ -45,36 +47,42 @@ type TextOptions struct {
 	Color bool
 }
 
-// WriteText writes the report for a person: failures first, one line for each check's passes, the verdict last.
+// screenful is how many lines a report may have before its first failure is taken to have scrolled away.
+const screenful = 24
+
+// WriteText writes the report for a person: the clusters, each fault once, one line for each check's passes, and the verdict last.
 // It leaves out Error, which belongs on standard error.
 func (r *Report) WriteText(w io.Writer, options TextOptions) error {
 	t := newTextWriter(w, options)
 	sorted := r.worstFirst()
-	for _, group := range alike(sorted) {
-		var objects []string
-		for _, i := range group {
-			objects = append(objects, sorted[i].Object)
-		}
-		t.finding(sorted[group[0]], objects...)
+	t.fleet(r.fleet())
+	told := stories(sorted)
+	for _, s := range told {
+		t.story(s)
 	}
 	t.folded(fold(sorted))
 	t.idleWaivers(r.Waivers)
 	t.summary(r)
+	if *t.lines > screenful {
+		t.recap(slices.DeleteFunc(told, func(s *story) bool { return !r.blocks(s.Finding) }))
+	}
 	t.line("%s", r.verdictLine())
 	return t.out.Flush()
 }
 
 type textWriter struct {
-	out *bufio.Writer
+	out   *bufio.Writer
+	lines *int
 	TextOptions
 }
 
 func newTextWriter(w io.Writer, options TextOptions) textWriter {
-	return textWriter{bufio.NewWriter(w), options}
+	return textWriter{bufio.NewWriter(w), new(int), options}
 }
 
 // line is the only way out for text that others wrote, so it is where control characters are dropped.
 func (t textWriter) line(format string, args ...any) {
+	*t.lines++
 	fmt.Fprintln(t.out, strings.TrimRight(safetext.Line(fmt.Sprintf(format, args...)), " "))
 }
 
@@ -97,38 +105,93 @@ func (t textWriter) detail(prefix, text string) {
 	}
 }
 
-// finding writes f once for all the objects that it holds for.
-func (t textWriter) finding(f Finding, objects ...string) {
-	if len(objects) > 1 {
-		f.Object = plural(len(objects), "object")
+func (t textWriter) fleet(rows []fleetRow) {
+	if rows == nil {
+		return
 	}
-	t.label(f.Status)
-	t.line("%s  %s  %s", f.Check, f.Object, f.Baseline.note())
-	t.field("", f.Message)
-	t.field("", f.waiverNote())
-	for _, evidence := range f.Evidence {
+	var table strings.Builder
+	columns := tabwriter.NewWriter(&table, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(columns, "CLUSTER\tVERSION\tTARGET\tVERDICT\tBLOCKED BY")
+	for _, row := range rows {
+		cells := []string{row.Name, row.Version, cmp.Or(row.Target, "-"), row.verdict, row.blockers}
+		for i := range cells {
+			cells[i] = strings.ReplaceAll(safetext.Line(cells[i]), "\t", " ")
+		}
+		fmt.Fprintln(columns, strings.Join(cells, "\t"))
+	}
+	_ = columns.Flush() // A strings.Builder cannot fail.
+	for line := range strings.Lines(table.String() + "\n") {
+		t.line("%s", strings.TrimSuffix(line, "\n"))
+	}
+}
+
+func (t textWriter) story(s *story) {
+	heading, list := s.subject()
+	t.label(s.Status)
+	t.line("%s  %s  %s", strings.Join(s.checks, ", "), heading, s.Baseline.note())
+	for _, message := range s.messages {
+		t.field("", message)
+	}
+	t.field("", s.waiverNote())
+	for _, evidence := range s.Evidence {
 		t.field("- ", evidence)
 	}
-	if len(objects) > 1 {
-		var rows []string
-		for row := range slices.Chunk(objects, 3) {
-			rows = append(rows, safetext.Line(strings.Join(row, ", ")))
-		}
-		t.detail("On:   ", strings.Join(rows, ",\n"))
-	}
-	for step := range strings.Lines(f.Remedy) {
+	t.detail("On:   ", wrapList(list))
+	for _, step := range s.steps() {
 		t.field("Next: ", step)
 	}
-	t.field("See:  ", f.Reference)
+	t.field("See:  ", s.Reference)
 	t.line("")
 }
 
-func (t textWriter) folded(groups [][]Finding) {
-	for _, group := range groups {
-		t.label(group[0].Status)
-		t.line("%s  %s", group[0].Check, foldedMessage(group))
+// The widths at which a list of names is broken, and a repeated failure is cut.
+const listWidth, recapWidth = 96, 160
+
+func wrapList(names []string) string {
+	var rows []string
+	for _, name := range names {
+		if last := len(rows) - 1; last >= 0 && len(rows[last])+len(name) < listWidth {
+			rows[last] += ", " + safetext.Line(name)
+		} else {
+			rows = append(rows, safetext.Line(name))
+		}
 	}
-	if len(groups) > 0 {
+	return strings.Join(rows, ",\n")
+}
+
+// recap repeats what keeps the gate shut, so that the last screen says what to do.
+func (t textWriter) recap(blocking []*story) {
+	if len(blocking) == 0 {
+		return
+	}
+	t.line("In short:")
+	var lines []string
+	for _, s := range blocking {
+		where, message := cmp.Or(s.Cluster, path.Base(s.Object)), s.Message
+		if len(s.clusters) > 1 {
+			where = plural(len(s.clusters), "cluster")
+		}
+		if len(s.messages) > 1 {
+			message = s.Evidence[0]
+		}
+		line := []rune(fmt.Sprintf("  %-7s  %s  %s: %s", s.Status.orUnknown(), strings.Join(s.checks, ", "), where, message))
+		if len(line) > recapWidth {
+			line = append(line[:recapWidth-1], '…')
+		}
+		if !slices.Contains(lines, string(line)) {
+			lines = append(lines, string(line))
+			t.line("%s", string(line))
+		}
+	}
+	t.line("")
+}
+
+func (t textWriter) folded(lines []quietLine) {
+	for _, line := range lines {
+		t.label(line.status)
+		t.line("%s  %s", strings.Join(line.checks, ", "), line.message())
+	}
+	if len(lines) > 0 {
 		t.line("")
 	}
 }
@@ -188,6 +251,8 @@ func (b Bundle) facts() []Fact {
 	}, func(f Fact) bool { return f.Value == "" })
 }
 
+var verdictWords = map[int]string{0: "GO", 1: "NO-GO", 2: "ERROR", 3: "COULD NOT TELL", 4: "STILL ROLLING", 130: "INTERRUPTED"}
+
 func (r *Report) verdictLine() string {
 	if line, ok := r.Plan.verdictLine(); ok && r.ExitCode() == 0 {
 		return line
@@ -207,6 +272,5 @@ func (r *Report) verdictLine() string {
 	if len(parts) == 0 {
 		parts = []string{"nothing to report"}
 	}
-	word := map[int]string{0: "GO", 1: "NO-GO", 2: "ERROR", 3: "COULD NOT TELL", 4: "STILL ROLLING", 130: "INTERRUPTED"}
-	return word[r.ExitCode()] + ": " + strings.Join(parts, ", ")
+	return verdictWords[r.ExitCode()] + ": " + strings.Join(parts, ", ")
 }

@@ -2,6 +2,7 @@ package report_test
 
 import (
 	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/vks-airlock/vks-airlock/report"
@@ -21,5 +22,30 @@ func TestOthersTextGetsNoLineOfItsOwn(t *testing.T) {
 				t.Errorf("%s:\n%s", name, got)
 			}
 		}
+	}
+}
+
+func TestEachThingIsSaidOnce(t *testing.T) {
+	r := &report.Report{Findings: []report.Finding{
+		{Check: "bundle-signature", Status: report.Unknown, Object: "vks:1", Message: "not read", Evidence: []string{"unknown authority"}, Remedy: "give the CA"},
+		{Check: "signer-trust", Status: report.Unknown, Object: "vks:1", Message: "follows from it"},
+		{Check: "bundle-complete", Status: report.Unknown, Object: "vks:1", Message: "not read", Evidence: []string{"unknown authority"}, Remedy: "give the CA"},
+		{Check: "harbor-quota", Status: report.Skip, Message: "no Harbor"},
+		{Check: "harbor-retention", Status: report.Skip, Message: "no Harbor"},
+		{Check: "pdb", Status: report.Skip, Message: "does not apply"},
+	}}
+	for _, name := range []string{"web", "hook"} {
+		r.Clusters = append(r.Clusters, report.Cluster{Name: "team/" + name})
+		r.Findings = append(r.Findings, report.Finding{
+			Check: "pdb", Status: report.Fail, Cluster: "team/" + name, Object: "team/" + name + "/Budget/db", Message: "a webhook's budget blocks " + name,
+			Remedy: "vks-airlock upgrade fix pdb --cluster team/" + name + "\nkubectl describe cluster -n team " + name,
+		})
+	}
+	got := text(t, r)
+	wantAll(t, got, "FAIL  pdb  2 clusters  Budget/db\n", "Next: vks-airlock upgrade fix pdb --cluster team/web,team/hook\n",
+		"Next: For team/web, and likewise for the others: kubectl describe cluster -n team web\n", "NO-GO    pdb, bundle-signature (site), ",
+		"UNKNOWN  bundle-signature, signer-trust, bundle-complete  vks:1\n      not read\n      - unknown authority\n", "SKIP  harbor-quota, harbor-retention  no Harbor\n")
+	if strings.Contains(got, "SKIP  pdb") || strings.Count(got, "give the CA") != 1 {
+		t.Errorf("got:\n%s", got)
 	}
 }

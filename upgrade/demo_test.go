@@ -1,6 +1,7 @@
 package upgrade_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
@@ -79,4 +80,15 @@ func TestUpgradeFromBlockedToDone(t *testing.T) {
 
 	s.add(web.YAML())
 	stage("after", upgrade.Gate{Postflight: true, Baseline: baseline})
+
+	// Twelve clusters with the same Gatekeeper, and two that cannot be reached.
+	supervisor.Remove(t, web.YAML())
+	s.workload.Apply(t, kubetest.Gatekeeper())
+	for i := range 14 {
+		c := kubetest.Cluster{Namespace: fmt.Sprint("team-", i/4+1), Name: fmt.Sprintf("app-%02d", i+1), Workers: 1}
+		if s.add(c.YAML()); i < 12 {
+			s.add(c.Secret(t, s.workload.Kubeconfig))
+		}
+	}
+	stage("fleet", upgrade.Gate{Kubernetes: "1.35"}, "fail gatekeeper", "unknown gatekeeper", "unknown pdb", "unknown pkgi", "unknown webhook")
 }

@@ -88,6 +88,18 @@ func scope(in *checks.Input) string {
 	}
 }
 
+func fleet(in *checks.Input) []report.Cluster {
+	var clusters []report.Cluster
+	for _, c := range in.Clusters {
+		row := report.Cluster{Name: c.Key(), Version: c.Current.String()}
+		if c.Target.Known() && !c.Target.Covers(c.Current) && (!c.Guessed || !in.ServiceOnly()) {
+			row.Target = c.Target.String()
+		}
+		clusters = append(clusters, row)
+	}
+	return clusters
+}
+
 // steps sums up where the clusters are going, such as "v1.34.1+vmware.1 to v1.35 (3)".
 func steps(in *checks.Input) string {
 	counts := map[string]int{}

@@ -195,7 +195,7 @@ func (g Gate) Judge(s *Snapshot) (*report.Report, error) {
 		s.judged.Store(&judged)
 		s.question.Store(&q)
 	}
-	r := &report.Report{Facts: facts(in, s.opened)}
+	r := &report.Report{Facts: facts(in, s.opened), Clusters: fleet(in), Next: checks.Prerequisites(in)}
 	r.Findings, r.Bundles = g.bundleFindings(in, g.Registry.trustID())
 	r.Findings = append(r.Findings, checks.Judge(in, g.runs)...)
 	if g.Baseline != nil {

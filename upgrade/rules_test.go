@@ -43,17 +43,18 @@ func TestASitesOwnRules(t *testing.T) {
 		token  = `resource: clusters.cluster.x-k8s.io, fields: [spec.topology], sensitive: true, when: `
 	)
 	for name, c := range map[string]struct{ rule, to, want, says string }{
-		"a label":                   {freeze, "1.35", "fail", "team/web/Cluster/web/own"},
-		"a label, and a guess":      {freeze, "", "warn", "only the next minor"},
-		"a label, and a patch":      {freeze, "1.34", "", "PASS  known-issue"},
-		"a warning":                 {freeze + ", status: warn", "1.35", "warn", "ticket 4711"},
-		"any resource":              {legacy, "1.35", "fail", "ConfigMap/shop/settings/own"},
-		"inside a cluster":          {legacy + ", in: workload", "1.35", "fail", "team/web/ConfigMap/shop/settings/own"},
-		"a field that no check has": {"resource: machines.cluster.x-k8s.io, fields: [spec.bootstrap], when: 'object.spec.bootstrap.dataSecretName == \"web-cp-0\"'", "1.35", "fail", "team/web/Machine/web-cp-0/own"},
-		"a field that is absent":    {"resource: clusters.cluster.x-k8s.io, fields: [spec.paused], when: object.spec.paused", "1.35", "warn", "no such key: paused"},
-		"a variable":                {token + `'pools[0].variables.token == "hunter2"'`, "1.35", "fail", "Somebody said so."},
-		"an error that quotes it":   {token + `'inRange(pools[0].variables.token, "1.0.0")'`, "1.35", "warn", "a sensitive rule does not say which"},
-		"an API that is not served": {"resource: widgets.example.com, when: 'true'", "1.35", "", "does not serve widgets.example.com"},
+		"a label":                      {freeze, "1.35", "fail", "team/web/Cluster/web/own"},
+		"a label, and a guess":         {freeze, "", "warn", "only the next minor"},
+		"a label, and a patch":         {freeze, "1.34", "", "PASS  known-issue"},
+		"a warning":                    {freeze + ", status: warn", "1.35", "warn", "ticket 4711"},
+		"any resource":                 {legacy, "1.35", "fail", "ConfigMap/shop/settings/own"},
+		"inside a cluster":             {legacy + ", in: workload", "1.35", "fail", "team/web/ConfigMap/shop/settings/own"},
+		"a field that no check has":    {"resource: machines.cluster.x-k8s.io, fields: [spec.bootstrap], when: 'object.spec.bootstrap.dataSecretName == \"web-cp-0\"'", "1.35", "fail", "team/web/Machine/web-cp-0/own"},
+		"a field that is absent":       {"resource: clusters.cluster.x-k8s.io, fields: [spec.paused], when: object.spec.paused", "1.35", "warn", "no such key: paused"},
+		"a variable":                   {token + `'pools[0].variables.token == "hunter2"'`, "1.35", "fail", "Somebody said so."},
+		"an error that quotes it":      {token + `'inRange(pools[0].variables.token, "1.0.0")'`, "1.35", "warn", "a sensitive rule does not say which"},
+		"a resource without its group": {"resource: clusters, when: 'true'", "1.35", "warn", "has no resource clusters"},
+		"an API that is not served":    {"resource: widgets.example.com, when: 'true'", "1.35", "", "does not serve widgets.example.com"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			gate := upgrade.Gate{Kubernetes: c.to, Checks: []string{"known-issue"}, Catalog: withRule(t, c.rule), Site: upgrade.Site{Kubeconfig: s.supervisor.Kubeconfig}}
@@ -74,6 +75,9 @@ func TestASitesOwnRules(t *testing.T) {
 		})
 	}
 
+	t.Run("in another tenant's namespace", func(t *testing.T) {
+		want(t, s.run(upgrade.Gate{Kubernetes: "1.35", Catalog: withRule(t, legacy), Site: upgrade.Site{Namespace: "team"}}))
+	})
 	t.Run("on a snapshot from before the rule", func(t *testing.T) {
 		snapshot, _ := s.collect(upgrade.Gate{Kubernetes: "1.35"})
 		file := saveTo(t, snapshot)

@@ -37,6 +37,7 @@ ubuntu-volumes-unformatted:
   - object:
       metadata: {annotations: {run.tanzu.vmware.com/resolve-os-image: os-name=ubuntu}}
       spec: {topology: {variables: *volume, workers: {machineDeployments: [{name: workers}]}}}
+  - topology: {variables: [{name: nodePoolVolumes, value: [{mountPath: /var/lib/kubelet}]}], workers: {machineDeployments: [*ubuntu]}}
   misses:
   - {versions: {targetVks: 3.6.3}, topology: *ubuntuWithVolume}
   - topology: {variables: *volume, controlPlane: *ubuntu, workers: {machineDeployments: [{name: photon}]}}
@@ -44,6 +45,7 @@ ubuntu-volumes-unformatted:
 proxy-percent-sign:
   matches:
   - topology: &encoded {variables: [{name: osConfiguration, value: {systemProxy: {https: "http://me:p%40ss@proxy.example:3128"}}}]}
+  - topology: {variables: [{name: proxy, value: {httpProxy: "http://me:p%40ss@proxy.example:3128"}}]}
   misses:
   - {versions: {targetVks: 3.8.0}, topology: *encoded}
   - topology: {variables: [{name: osConfiguration, value: {systemProxy: {http: "http://me:pass@proxy.example:3128", noProxy: ["fe80::1%eth0"]}}}]}
@@ -51,6 +53,7 @@ kubelet-forbidden-label:
   matches:
   - topology: &role {variables: [{name: node, value: {labels: {node-role.kubernetes.io/worker: ""}}}]}
   - topology: {variables: [{name: node, value: {labels: {k8s.io/team: a}}}]}
+  - topology: {variables: [{name: nodePoolLabels, value: [{key: node-role.kubernetes.io/worker, value: ""}]}]}
   misses:
   - {versions: {targetVks: 3.8.0}, topology: *role}
   - topology: {variables: [{name: node, value: {labels: {

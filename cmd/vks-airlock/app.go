@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"golang.org/x/term"
 
@@ -18,6 +19,9 @@ import (
 
 // app is one run of the program: its streams, and the flags that every command has.
 type app struct {
+	// moving is the item whose bytes moved last, for the progress display.
+	moving atomic.Pointer[string]
+
 	stdin          io.Reader
 	stdout, stderr io.Writer
 	environ, args  []string

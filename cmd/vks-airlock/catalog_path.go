@@ -55,18 +55,18 @@ func (a *app) route(from, to string) (catalog.Route, error) {
 	if err != nil {
 		return catalog.Route{}, err
 	}
-	from, fromPackages, err := versionOrService("--from", from)
+	from, fromPackages, err := versionOrService(known, "--from", from)
 	if err != nil {
 		return catalog.Route{}, err
 	}
-	to, toPackages, err := versionOrService("--to", to)
+	to, toPackages, err := versionOrService(known, "--to", to)
 	if err != nil {
 		return catalog.Route{}, err
 	}
 	return known.Path(from, to, append(fromPackages, toPackages...)...)
 }
 
-func versionOrService(flag, value string) (string, []catalog.Package, error) {
+func versionOrService(known *catalog.Catalog, flag, value string) (string, []catalog.Package, error) {
 	if value == "" {
 		return "", nil, problem.Input("%s is missing: give both ends, as in --from 3.3.1 --to 3.8.0", flag)
 	}
@@ -75,6 +75,15 @@ func versionOrService(flag, value string) (string, []catalog.Package, error) {
 		return value, nil, nil
 	}
 	if _, statErr := os.Stat(value); statErr != nil {
+		var patches []string
+		for _, release := range known.Releases() {
+			if strings.HasPrefix(release.Version, strings.TrimPrefix(value, "v")+".") {
+				patches = append(patches, release.Version)
+			}
+		}
+		if len(patches) > 0 {
+			return "", nil, problem.Input("%s %s names no single release: give one of %s", flag, value, strings.Join(patches, ", "))
+		}
 		return "", nil, problem.Input("%s: %w, nor a file", flag, err)
 	}
 	service, err := catalog.ReadService(value)
@@ -125,11 +134,11 @@ func describeHop(text *printout, release catalog.Release) {
 	if release.Highest != 0 {
 		clusters += fmt.Sprintf("; afterwards they can go up to %s", release.Highest)
 	}
-	text.field("Supervisor", supervisor)
 	text.field("Clusters", clusters)
 	for _, step := range release.Before {
 		text.field("Before", step)
 	}
+	text.field("Supervisor", supervisor)
 	inferred := func(field string) string {
 		for _, source := range release.Sources {
 			if slices.Contains(source.For, field) {

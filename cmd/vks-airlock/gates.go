@@ -107,7 +107,11 @@ func (f *gateFlags) judge(ctx context.Context, _ []string, policy report.Policy)
 	}
 	if f.save != "" && r != nil {
 		err = errors.Join(err, f.saveSnapshot(snapshot, r))
-		if err == nil && !gate.Postflight && policy.ExitCode(r.Findings) == 0 {
+		switch {
+		case err != nil || gate.Postflight || policy.ExitCode(r.Findings) != 0:
+		case len(gate.Checks) > 0:
+			r.Next = append(r.Next, "Only some checks ran. Before the upgrade, run preflight without --check.")
+		case len(r.Next) == 0:
 			r.Next = []string{"Start the upgrade.", gate.Site.Command("postflight", "--baseline", f.save, "--wait", "45m")}
 		}
 	}

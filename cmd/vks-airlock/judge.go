@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/vks-airlock/vks-airlock/internal/problem"
+	"github.com/vks-airlock/vks-airlock/internal/source"
 	"github.com/vks-airlock/vks-airlock/report"
 )
 
@@ -61,7 +62,7 @@ func (a *app) judging(cmd *cobra.Command, onError report.ErrorKind, judge judgeF
 		if err != nil {
 			return err
 		}
-		r, err := judge(cmd.Context(), args, policy)
+		r, err := judge(source.Watch(cmd.Context(), func(item string) { a.moving.Store(&item) }), args, policy)
 		if r == nil {
 			r = &report.Report{}
 		}
@@ -73,6 +74,7 @@ func (a *app) judging(cmd *cobra.Command, onError report.ErrorKind, judge judgeF
 			a.printError(r.Error)
 		}
 		stamp(r, cmd)
+		inSentences(r)
 		policy.Apply(r)
 		a.writeReports(r, flags.reports)
 		a.exitCode = r.ExitCode()

@@ -4,8 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"path"
+	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/vbauerster/mpb/v8"
@@ -20,8 +23,18 @@ type progress struct {
 	mu          sync.Mutex
 	stage       string
 	done, total int64
+	// recent holds the last moments of the stage, from which its rate is taken.
+	recent []moment
+	// item is the one that is named: the job's own name, until some item's bytes move.
+	item   string
+	moving *atomic.Pointer[string]
 
 	stopped, finished chan struct{}
+}
+
+type moment struct {
+	at   time.Time
+	done int64
 }
 
 func (a *app) startProgress(sources ...string) *progress {
@@ -29,14 +42,14 @@ func (a *app) startProgress(sources ...string) *progress {
 	if others := len(slices.DeleteFunc(slices.Clone(sources), func(s string) bool { return s == "" })) - 1; others > 0 {
 		name += fmt.Sprintf(" and %d more", others)
 	}
-	p := &progress{stage: "reading manifests", stopped: make(chan struct{}), finished: make(chan struct{})}
+	p := &progress{stage: "reading manifests", item: name, moving: &a.moving, stopped: make(chan struct{}), finished: make(chan struct{})}
 	go func() {
 		defer close(p.finished)
 		if isTerminal(a.stderr) && !a.debug && a.getenv("TERM") != "dumb" {
 			p.showBar(a.stderr)
 			return
 		}
-		p.every(3*time.Second, func() { fmt.Fprintf(a.stderr, "%s: %s\n", safetext.Line(name), p) })
+		p.every(3*time.Second, func() { fmt.Fprintln(a.stderr, p.describe(time.Now())) })
 	}()
 	return p
 }
@@ -44,6 +57,9 @@ func (a *app) startProgress(sources ...string) *progress {
 func (p *progress) update(stage string, done, total int64) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if stage != p.stage {
+		p.recent = []moment{{time.Now(), done}}
+	}
 	p.stage, p.done, p.total = stage, done, total
 }
 
@@ -52,13 +68,29 @@ func (p *progress) stop() {
 	<-p.finished
 }
 
-func (p *progress) String() string {
+// describe gives the bytes of the whole job, and names the item that moved last.
+func (p *progress) describe(now time.Time) string {
+	const memory = 20 * time.Second
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.total == 0 {
-		return p.stage
+	// Several items move at once, and a name that changed with every chunk could not be read.
+	if len(p.recent) == 0 || now.Sub(p.recent[len(p.recent)-1].at) >= time.Second {
+		p.recent = append(slices.DeleteFunc(p.recent, func(m moment) bool { return now.Sub(m.at) > memory }), moment{now, p.done})
+		if item := p.moving.Swap(nil); item != nil {
+			p.item = path.Base(filepath.ToSlash(*item))
+		}
 	}
-	return fmt.Sprintf("%s %s of %s (%d%%)", p.stage, bytesize.Format(p.done), bytesize.Format(p.total), 100*p.done/p.total)
+	text := p.item + ": " + p.stage
+	if p.total > 0 {
+		text += fmt.Sprintf(" %s of %s (%d%%)", bytesize.Format(p.done), bytesize.Format(p.total), 100*p.done/p.total)
+	}
+	if elapsed := now.Sub(p.recent[0].at).Seconds(); p.total > 0 && elapsed >= 0.5 {
+		rate := max(0, float64(p.done-p.recent[0].done)/elapsed)
+		if text += ", " + bytesize.Format(int64(rate)) + "/s"; rate >= 1 {
+			text += fmt.Sprintf(", %s left", time.Duration(min(1e6, float64(max(0, p.total-p.done))/rate))*time.Second)
+		}
+	}
+	return safetext.Line(text)
 }
 
 func (p *progress) every(interval time.Duration, show func()) {
@@ -77,8 +109,8 @@ func (p *progress) every(interval time.Duration, show func()) {
 func (p *progress) showBar(terminal io.Writer) {
 	// One step more than is ever reached, so that the bar stays for the next stage.
 	const steps = 1000
-	display := mpb.New(mpb.WithOutput(terminal), mpb.WithWidth(30))
-	bar := display.AddBar(steps+1, mpb.AppendDecorators(decor.Any(func(decor.Statistics) string { return p.String() })))
+	display := mpb.New(mpb.WithOutput(terminal), mpb.WithWidth(12))
+	bar := display.AddBar(steps+1, mpb.AppendDecorators(decor.Any(func(decor.Statistics) string { return p.describe(time.Now()) })))
 	p.every(100*time.Millisecond, func() {
 		p.mu.Lock()
 		current := min(steps, steps*p.done/max(1, p.total))

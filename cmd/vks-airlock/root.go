@@ -1,6 +1,7 @@
 package main
 
 import (
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -47,6 +48,15 @@ func commandGroup(use, short string, children ...*cobra.Command) *cobra.Command 
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 {
 				return cmd.Help()
+			}
+			var elsewhere []string
+			for _, child := range cmd.Commands() {
+				if meant, rest, _ := child.Find(args[:1]); len(rest) == 0 && meant != child {
+					elsewhere = append(elsewhere, strconv.Quote(meant.CommandPath()))
+				}
+			}
+			if len(elsewhere) > 0 {
+				return problem.Input("unknown command %q: did you mean %s?", args[0], strings.Join(elsewhere, " or "))
 			}
 			if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
 				return problem.Input("unknown command %q: did you mean %q?", args[0], near[0])

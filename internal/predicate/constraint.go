@@ -40,7 +40,7 @@ func CompileConstraint(text string) (*Constraint, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Constraint{compiled}, compiled.refuseUnkept("cluster", Fields{"metadata.labels", "spec.topology.version"}.Named())
+	return &Constraint{compiled}, refuseUnkept(compiled.tree, "cluster", nil, Fields{"metadata.labels", "spec.topology.version"}.Named())
 }
 
 // Admits evaluates the constraint.

@@ -82,43 +82,54 @@ func decode(data json.RawMessage) (value any) {
 	return value
 }
 
-func (e expression) mentions(variable string) []ast.NavigableExpr {
-	return ast.MatchDescendants(e.tree, func(node ast.NavigableExpr) bool { return node.Kind() == ast.IdentKind && node.AsIdent() == variable })
+func mentions(scope ast.NavigableExpr, variable string) []ast.NavigableExpr {
+	return ast.MatchDescendants(scope, func(node ast.NavigableExpr) bool { return node.Kind() == ast.IdentKind && node.AsIdent() == variable })
 }
 
 // refuseUnkept finds a field that the expression reads and will never be given. Behind has(), that would be false for ever.
-func (e expression) refuseUnkept(variable string, kept Fields) error {
-	for _, node := range e.mentions(variable) {
-		if path := pathFrom(node); !kept.Touches(path...) {
+// It takes the variable to stand for the field at base, and follows a list's items into the macro that runs over them.
+func refuseUnkept(scope ast.NavigableExpr, variable string, base []string, kept Fields) error {
+	for _, node := range mentions(scope, variable) {
+		path, end := pathFrom(node)
+		if path = slices.Concat(base, path); !kept.Touches(path...) {
 			return fmt.Errorf("it reads %s, which is not among the fields", strings.Join(path, "."))
+		}
+		if loop, ok := end.Parent(); ok && loop.Kind() == ast.ComprehensionKind && loop.AsComprehension().IterRange().ID() == end.ID() {
+			step, _ := loop.AsComprehension().LoopStep().(ast.NavigableExpr)
+			if err := refuseUnkept(step, loop.AsComprehension().IterVar(), path, kept); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
 }
 
 // pathFrom follows a.b, a.?b, a["b"] and "b" in a upwards from a variable, as far as the names are constant.
-func pathFrom(node ast.NavigableExpr) (path []string) {
+func pathFrom(node ast.NavigableExpr) (path []string, end ast.NavigableExpr) {
 	for parent, ok := node.Parent(); ok; parent, ok = parent.Parent() {
 		var name ast.Expr
 		switch call := parent.AsCall(); {
 		case parent.Kind() == ast.SelectKind:
 			path, node = append(path, parent.AsSelect().FieldName()), parent
 			continue
+		case call.FunctionName() == "orValue" && call.Target().ID() == node.ID():
+			node = parent
+			continue
 		case slices.Contains([]string{operators.OptSelect, operators.Index, operators.OptIndex}, call.FunctionName()) && call.Args()[0].ID() == node.ID():
 			name = call.Args()[1]
 		case call.FunctionName() == operators.In && call.Args()[1].ID() == node.ID():
 			name = call.Args()[0]
 		default:
-			return path
+			return path, node
 		}
 		switch literal := name.AsLiteral().(type) {
 		case types.String:
 			path = append(path, string(literal))
 		case types.Int:
 		default:
-			return path
+			return path, node
 		}
 		node = parent
 	}
-	return path
+	return path, node
 }

@@ -50,11 +50,11 @@ func CompileRule(when string, fields Fields) (*Rule, error) {
 	}
 	r := &Rule{expression: compiled}
 	for name := range new(Versions).byName() {
-		if len(r.mentions(name)) == 0 {
+		if len(mentions(r.tree, name)) == 0 {
 			r.unused = append(r.unused, name)
 		}
 	}
-	if len(r.mentions("pools")) > 0 && !fields.Holds(Fields{"spec.topology"}) {
+	if len(mentions(r.tree, "pools")) > 0 && !fields.Holds(Fields{"spec.topology"}) {
 		return nil, errors.New("it reads pools, which needs spec.topology among the fields")
 	}
 	for _, call := range ast.MatchDescendants(r.tree, ast.FunctionMatcher("inRange")) {
@@ -64,7 +64,7 @@ func CompileRule(when string, fields Fields) (*Rule, error) {
 			}
 		}
 	}
-	return r, r.refuseUnkept("object", fields.Named())
+	return r, refuseUnkept(r.tree, "object", nil, fields.Named())
 }
 
 // Used returns the versions that the rule reads, and blanks the others.

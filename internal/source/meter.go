@@ -1,6 +1,23 @@
 package source
 
-import "sync"
+import (
+	"context"
+	"sync"
+)
+
+type watcherKey struct{}
+
+// Watch returns a context in which moving is told, concurrently, the name of each item whose bytes have just moved.
+func Watch(ctx context.Context, moving func(item string)) context.Context {
+	return context.WithValue(ctx, watcherKey{}, moving)
+}
+
+// Moving tells the context's watcher, if it has one.
+func Moving(ctx context.Context, item string) {
+	if moving, watched := ctx.Value(watcherKey{}).(func(string)); watched {
+		moving(item)
+	}
+}
 
 // Meter adds up the progress of the items in one stage.
 type Meter struct {

@@ -260,6 +260,10 @@ issues:
   - ClusterAddon ... dependency ... not installed
   - dependency "cert-manager" not installed
   - dependency "helm-controller" not installed
+  - dependency "contour" not installed
+  - dependency "istio" not installed
+  - dependency "prometheus" not installed
+  - dependency "gateway-api" not installed
   sources: *addonsSource
 - id: addon-cannot-jump
   title: An add-on cannot jump over versions
@@ -318,6 +322,13 @@ issues:
     when: >-
       inRange(targetVks, "<3.6.3") && pools.exists(p, !p.controlPlane && p.osImage.matches("os-name *(==?|in *[(]) *ubuntu") &&
       p.variables.?volumes.orValue([]).exists(v, v.?mountPath.orValue("").matches("^/var/lib/(containerd|kubelet)/?$")))
+  # The class v3.1.0 has other variables. That the fault follows them to the class that VKS moves the cluster to is inferred.
+  - &overOlderVariables
+    <<: *overVariables
+    status: warn
+    when: >-
+      inRange(targetVks, "<3.6.3") && pools.exists(p, !p.controlPlane && p.osImage.matches("os-name *(==?|in *[(]) *ubuntu") &&
+      p.variables.?nodePoolVolumes.orValue([]).exists(v, v.?mountPath.orValue("").matches("^/var/lib/(containerd|kubelet)/?$")))
   sources: *summary36
 - id: proxy-percent-sign
   title: A percent sign in the proxy's address breaks containerd on new nodes
@@ -332,6 +343,8 @@ issues:
     when: >-
       inRange(targetVks, "<3.8.0") && pools.exists(p,
       ["http", "https"].exists(scheme, p.variables.?osConfiguration.?systemProxy[?scheme].orValue("").contains("%")))
+  - <<: *overOlderVariables
+    when: inRange(targetVks, "<3.8.0") && pools.exists(p, ["httpProxy", "httpsProxy"].exists(key, p.variables.?proxy[?key].orValue("").contains("%")))
   sources: *source38
 - id: kubelet-forbidden-label
   title: The kubelet crashes on a node label that it may not set
@@ -348,6 +361,8 @@ issues:
       inRange(targetVks, "<3.8.0") && pools.exists(p, p.variables.?node.?labels.orValue({}).exists(key,
       key.matches("^([^/]*[.])?(kubernetes|k8s)[.]io/") && !key.matches("^([^/]*[.])?(kubelet|node)[.]kubernetes[.]io/") &&
       !key.matches("^(kubernetes[.]io/(hostname|os|arch)|beta[.]kubernetes[.]io/(os|arch|instance-type)|(topology|failure-domain[.]beta)[.]kubernetes[.]io/(zone|region))$")))
+  - <<: *overOlderVariables
+    when: inRange(targetVks, "<3.8.0") && pools.exists(p, p.variables.?nodePoolLabels.orValue([]).exists(l, l.?key.orValue("").startsWith("node-role.kubernetes.io/")))
   sources: *source38
 - id: trusted-ca-unreadable
   title: New nodes cannot read the registry's CA

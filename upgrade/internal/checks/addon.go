@@ -153,10 +153,12 @@ func (p *addonPlan) ambiguousCNI(name string, isTheCNI bool) []report.Finding {
 		return nil
 	}
 	pin := in.pinAmong(p.reaching[name])
+	fits := false
 	if pin.holds() {
-		if fits, _ := in.fit(pin.release, in.exactTarget(c)); fits {
-			return nil
-		}
+		fits, _ = in.fit(pin.release, in.exactTarget(c))
+	}
+	if fits && pin.route == "" {
+		return nil
 	}
 	f := in.known("duplicate-cni-releases", report.Finding{
 		Status: report.Warn, Object: c.Object("AddonRelease", name),
@@ -166,7 +168,10 @@ func (p *addonPlan) ambiguousCNI(name string, isTheCNI bool) []report.Finding {
 		f.Evidence = append(f.Evidence, describeAddonRelease(release))
 	}
 	f.Evidence = append(firstFew(f.Evidence), "VKS is "+cmp.Or(vks, "of an unknown version"))
-	if pin != nil && pin.doubt == nil {
+	if fits {
+		f.Evidence = append(f.Evidence, "AddonInstall "+pin.install.Key()+" pins the right one, and by field reports reaches the cluster, since "+pin.route)
+		return []report.Finding{f}
+	} else if pin != nil && pin.doubt == nil {
 		f.Evidence = append(f.Evidence, "AddonInstall "+pin.install.Key()+" pins "+pin.install.Spec.ReleaseFilter.Ref.Name+", which is not the release for the target")
 	}
 	if unfixed, _ := vksBelow(vks, "3.6.3"); c.Target.Minor != cniAddonMinor || !forTarget || known && !unfixed {

@@ -2,7 +2,6 @@ package checks
 
 import (
 	"cmp"
-	"path"
 	"strings"
 
 	"github.com/vks-airlock/vks-airlock/catalog"
@@ -42,8 +41,9 @@ func judgeAddonRepositories(in *Input) []report.Finding {
 		findings = in.unreadAddons(gap, "which add-on repository is installed")
 	}
 	for _, install := range installs {
-		for _, f := range append(in.resetRisks(install), in.judgeAddonRepository(install)...) {
-			f.Object = path.Join("AddonRepositoryInstall", install.Key(), f.Object)
+		findings = append(findings, in.resetRisks(install)...)
+		for _, f := range in.judgeAddonRepository(install) {
+			f.Object = "AddonRepositoryInstall/" + install.Key()
 			findings = append(findings, f)
 		}
 	}

@@ -36,11 +36,12 @@ func (in *Input) resetRisks(install *snapshot.AddonRepositoryInstall) []report.F
 		return nil
 	}
 	var findings []report.Finding
+	object := "AddonRepositoryInstall/" + install.Key()
 	names := "it names the site's repository " + install.Spec.AddonRepositoryRef.Name
 	upgrading := in.Phase == Preflight && in.Service != nil && in.Service.Version != in.Installed
 	if !isGuarded(install) && !in.lacks("whether VKS will leave the add-on repository alone", in.Snapshot.Unkept(2, "the annotations of AddonRepositoryInstalls")) {
 		f := report.Finding{
-			Status: report.Warn, Object: "reset", Evidence: []string{names, "it lacks the annotation " + snapshot.KeepRepositoryAnnotation + `: "true"`},
+			Status: report.Warn, Object: object + "/reset", Evidence: []string{names, "it lacks the annotation " + snapshot.KeepRepositoryAnnotation + `: "true"`},
 			Message: "VKS will point this install back at the public repository, from which no add-on can be pulled inside the gap",
 		}
 		if upgrading {
@@ -53,7 +54,7 @@ func (in *Input) resetRisks(install *snapshot.AddonRepositoryInstall) []report.F
 	}
 	if old, _ := vksBelow(in.Service.Version, "3.7.0"); !old {
 		findings = append(findings, in.known("addon-repository-new-default", report.Finding{
-			Status: report.Warn, Object: "successor", Evidence: []string{names},
+			Status: report.Warn, Object: object + "/successor", Evidence: []string{names},
 			Message: "VKS " + in.Service.Version + " will add a default install of its own, which names the public repository whatever this one says",
 		}))
 	}

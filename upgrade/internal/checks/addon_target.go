@@ -44,12 +44,10 @@ func (p *addonPlan) judge(name string) []report.Finding {
 	releases, _ := p.in.addonReleases(p.Cluster, name)
 	pin := p.in.pinAmong(p.reaching[name])
 	findings := p.brokenPin(name, pin)
-	if pin.holds() {
-		if findings != nil {
-			return findings
-		}
+	switch {
+	case pin.holds() && findings == nil:
 		releases = []*snapshot.AddonRelease{pin.release}
-	} else if len(releases) == 0 && !slices.Contains(p.installed, name) {
+	case pin.holds() && pin.route == "", len(releases) == 0 && !slices.Contains(p.installed, name):
 		return findings
 	}
 	fitting, unfit := p.fitting(name, releases, p.Target)

@@ -24,6 +24,8 @@ func TestAddonPinsByEveryRoute(t *testing.T) {
 		{name: "by a selector", change: old("team", all), want: report.Fail},
 		{name: "by an empty list", change: old("team", "clusters: []"), want: report.Warn, says: []string{"every cluster", "does not fit"}},
 		{name: "that fits, by an empty list", change: adding(installed + pinned("team", "istio-new", "clusters: []")), want: report.Pass},
+		{name: "by an empty list, where no other release fits either", want: report.Fail, says: []string{"no release of the add-on istio"},
+			change: adding(clusterAddon("web-istio", "True") + addonRelease(publicNamespace, "istio-old", "istio", "1.27.0", "<1.35.0") + pinned("team", "istio-old", "clusters: []"))},
 		{name: "by the CNI", change: when("cluster.cniRefName() == 'antrea'"), want: report.Warn, says: []string{"its constraint holds"}},
 		{name: "for another CNI", change: when("cluster.cniRefName() == 'cilium'"), want: report.Pass},
 		{name: "from the target on", change: when("version_in_range(cluster.spec.topology.version, '>=1.35.0')"), want: report.Warn},

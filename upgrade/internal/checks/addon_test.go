@@ -60,6 +60,8 @@ func TestAddon(t *testing.T) {
 		}},
 		{name: "duplicates and a target of 1.34", to: "1.34.9", change: adding(duplicates), want: report.Warn},
 		{name: "right pin", to: "1.35", change: adding(duplicates + addonPin("team", "web", "antrea-for-2")), want: report.Pass},
+		{name: "right pin, by a route that is inferred", to: "1.35", want: report.Warn, says: []string{"by field reports"}, change: adding(duplicates +
+			addonObject("AddonInstall", "team", "all", "spec: {addonRef: {name: antrea}, clusters: [], releaseFilter: {ref: {name: antrea-for-2}}}"))},
 		{name: "wrong pin", to: v135, change: adding(duplicates + addonPin("team", "web", "antrea-for-5")), want: report.Fail, says: []string{"pinned to a release that does not fit"}},
 		{name: "pin of a missing release", to: v135, change: adding(duplicates + addonPin("team", "web", "gone")), want: report.Fail},
 		{name: "another cluster's pin", to: "1.35", change: adding(duplicates + addonPin("team", "db", "antrea-for-2")), want: report.Fail},
@@ -102,7 +104,7 @@ func TestAddonRepository(t *testing.T) {
 	const public = "projects.packages.broadcom.com/vsphere/addons:1"
 	runScenarios(t, "addon-repository", []scenario{
 		{name: "public but unused", change: adding(addonRepository(public, false)), want: report.Skip},
-		{name: "public", change: adding(addonRepository(public, true)), want: report.Fail, says: []string{"public registry"}},
+		{name: "public", change: adding(addonRepository(public, true)), want: report.Fail, says: []string{"public registry", "Object:AddonRepositoryInstall/vmware-system-vks-public/addons "}},
 		{name: "public with --service alone", service: "3.6.3+v1.35", change: adding(addonRepository(public, true)), want: report.Warn},
 		{name: "private", change: adding(addonRepository("127.0.0.1:2/vks/addons:1", true)), want: report.Pass},
 		{name: "missing", want: report.Fail, change: adding(addonObject("AddonRepositoryInstall", publicNamespace, "addons", "spec: {addonRepositoryRef: {name: gone}}"))},

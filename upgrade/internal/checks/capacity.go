@@ -98,26 +98,24 @@ func (in *Input) vmClasses(c *Cluster, plans []snapshot.NodePlan) []report.Findi
 	return findings
 }
 
-// vcfSuffix is in a Supervisor's version, as in v1.34.9+vmware.1-vsc9.1.1.0.
-var vcfSuffix = regexp.MustCompile(`vsc(\d+\.\d+)`)
+// beforeVCF91 knows a Supervisor's version such as v1.32.9+vmware.2-vsc9.0.2.0, and the older form v1.24.9+vmware.wcp.1.
+var beforeVCF91 = regexp.MustCompile(`vsc([0-8]\.|9\.0\.)|vmware\.wcp`)
 
 // zones looks for pools that VKS 3.6 may place in any zone, while their disks are bound to one at once.
 func (in *Input) zones(c *Cluster, plans []snapshot.NodePlan) []report.Finding {
 	vks, _ := in.VKS()
-	oldVKS, _ := vksBelow(vks, "3.6.0")
-	if vcf := vcfSuffix.FindStringSubmatch(in.Snapshot.SupervisorVersion); vcf != nil {
-		if oldVCF, _ := vksBelow(vcf[1]+".0", "9.1.0"); oldVCF {
-			return nil
-		}
+	if old, _ := vksBelow(vks, "3.6.0"); old || beforeVCF91.MatchString(in.Snapshot.SupervisorVersion) {
+		return nil
 	}
 	var findings []report.Finding
+	zones, zonesGap := snapshot.Zones.In(in.Supervisor, c.Namespace)
 	for _, plan := range plans {
-		class, _ := snapshot.StorageClasses.Get(in.Supervisor, "", plan.StorageClass)
-		if oldVKS || plan.ControlPlane || plan.FailureDomain != "" || class == nil || class.VolumeBindingMode == "WaitForFirstConsumer" {
+		class, classGap := snapshot.StorageClasses.Get(in.Supervisor, "", plan.StorageClass)
+		if plan.ControlPlane || plan.FailureDomain != "" || plan.StorageClass == "" || len(zones) < 2 && !zonesGap.Blind() ||
+			class != nil && class.VolumeBindingMode == "WaitForFirstConsumer" {
 			continue
 		}
-		zones, gap := snapshot.Zones.In(in.Supervisor, c.Namespace)
-		if in.lacks(roomQuestion, gap); len(zones) > 1 {
+		if !in.lacks(roomQuestion, zonesGap, classGap) && class != nil {
 			findings = append(findings, in.known("pool-without-zone", report.Finding{
 				Status: report.Warn, Object: c.Object("Pool", plan.Pool), Message: "the pool names no zone and its storage class binds at once, so a new node may not be placed",
 				Evidence: []string{fmt.Sprintf("the namespace has %d zones, and the StorageClass %s binds Immediate", len(zones), class.Name)},

@@ -2,8 +2,6 @@ package checks
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -46,15 +44,11 @@ func (in *Input) allowanceOf(namespace, className string) (*allowance, *snapshot
 	resourceQuotas, resourceGap := snapshot.ResourceQuotas.In(in.Supervisor, namespace)
 	prefix := className + ".storageclass.storage.k8s.io/"
 	for _, quota := range resourceQuotas {
-		if !slices.ContainsFunc(slices.Collect(maps.Keys(quota.Spec.Hard)), func(key string) bool { return strings.HasPrefix(key, prefix) }) {
-			continue
+		for key := range quota.Spec.Hard {
+			if strings.HasPrefix(key, prefix) {
+				return &allowance{"ResourceQuota/" + quota.Name, quota.Free(prefix + "requests.storage")}, nil
+			}
 		}
-		found := &allowance{quota: "ResourceQuota/" + quota.Name}
-		if hard, limited := quota.Spec.Hard[prefix+"requests.storage"]; limited {
-			found.free = new(hard.DeepCopy())
-			found.free.Sub(quota.Status.Used[prefix+"requests.storage"])
-		}
-		return found, nil
 	}
 	return nil, snapshot.FirstBlind(classGap, policyGap, resourceGap)
 }
@@ -80,14 +74,37 @@ func (in *Input) storage(c *Cluster, plans []snapshot.NodePlan) []report.Finding
 					Message: "no quota gives the namespace the storage policy of " + disk.StorageClass + ", so VM Operator will refuse a new node",
 				}))
 			} else if needs[allowed.quota] += disk.Capacity.Value(); allowed.free != nil && allowed.free.CmpInt64(needs[allowed.quota]) < 0 {
-				findings = addOnce(findings, in.known("storage-quota-full", report.Finding{
-					Status: report.Warn, Object: c.Object(allowed.quota), Message: "the storage quota has no room for a new node's disks",
-					Evidence: []string{gibibytes(max(0, allowed.free.Value())) + " are free", "a node of " + plan.Pool + " needs at least " + gibibytes(needs[allowed.quota])},
-				}))
+				findings = addOnce(findings, in.quotaFull(c, plan, *allowed, needs[allowed.quota]))
 			}
+		}
+		findings = in.overallQuota(c, plan, findings)
+	}
+	return findings
+}
+
+// overallQuota is a namespace's limit on all its claims, of which each volume is one.
+func (in *Input) overallQuota(c *Cluster, plan snapshot.NodePlan, findings []report.Finding) []report.Finding {
+	var need int64
+	for _, volume := range plan.Volumes {
+		need += volume.Capacity.Value()
+	}
+	quotas, gap := snapshot.ResourceQuotas.In(in.Supervisor, c.Namespace)
+	if need == 0 || in.lacks(roomQuestion, gap) {
+		return findings
+	}
+	for _, quota := range quotas {
+		if free := quota.Free("requests.storage"); free != nil && free.CmpInt64(need) < 0 {
+			findings = addOnce(findings, in.quotaFull(c, plan, allowance{"ResourceQuota/" + quota.Name, free}, need))
 		}
 	}
 	return findings
+}
+
+func (in *Input) quotaFull(c *Cluster, plan snapshot.NodePlan, allowed allowance, need int64) report.Finding {
+	return in.known("storage-quota-full", report.Finding{
+		Status: report.Warn, Object: c.Object(allowed.quota), Message: "the storage quota has no room for a new node's disks",
+		Evidence: []string{gibibytes(max(0, allowed.free.Value())) + " are free", "a node of " + plan.Pool + " needs at least " + gibibytes(need)},
+	})
 }
 
 func gibibytes(bytes int64) string { return fmt.Sprintf("%.1f GiB", float64(bytes)/(1<<30)) }

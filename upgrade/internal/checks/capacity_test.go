@@ -79,6 +79,9 @@ func TestCapacity(t *testing.T) {
 			change: together(sized(quota(", limit: 130Gi")), override("nodePoolVolumes", "[{storageClass: gold, capacity: {storage: 50Gi}}]"))},
 
 		{name: "a pool without a zone", change: sized(quota("") + zones), want: report.Warn, says: []string{"Pool/workers", "2 zones"}},
+		{name: "zones, and storage classes that may not be read", change: sized(quota("") + zones), refused: "storageclasses", want: report.Warn, says: []string{"could not tell"}},
+		{name: "a full overall quota", want: report.Warn, says: []string{"ResourceQuota/all"}, change: together(override("volumes", "[{capacity: 1Gi}]"),
+			sized(quota("")+object("v1", "ResourceQuota", "all", "spec: {hard: {requests.storage: 9Gi}}, status: {used: {requests.storage: 9Gi}}")))},
 		{name: "a pool with a zone", change: together(sized(quota("")+zones), pool("failureDomain: a")), want: report.Pass},
 		{name: "a pool that binds late", change: together(sized(quota("")+zones), override("storageClass", "gold-latebinding")), want: report.Pass},
 		{name: "zones under VKS 3.5", change: together(sized(quota("")+zones), func(s site) { s.installVKS("3.5.0+v1.34") }), want: report.Pass},

@@ -99,8 +99,8 @@ func (in *Input) judgeSamples(r *rule, store *snapshot.Store, inside *Cluster) [
 		narrowed = in.Snapshot.Selection.Namespaces()
 	}
 	var findings []report.Finding
-	// An API that this VKS lacks is nothing new to a check with its own reads, while under known-issue it may be a typing error.
-	if gap := samples.GapIn(narrowed); gap.Blind() || gap != nil && r.issue.Check == knownIssue.ID {
+	// That this VKS lacks one of the kinds that checks read is no news.
+	if gap := samples.GapIn(narrowed); gap.Blind() || gap != nil && r.sampler.Spec().Kind == "" {
 		findings = in.unreadLater(gap, "whether any of the "+r.Resource+" shows a known issue")
 	}
 	for _, sample := range samples.Items {
@@ -117,7 +117,11 @@ func (in *Input) placeSample(r *rule, sample *snapshot.Sample, inside *Cluster) 
 	case inside != nil:
 		c, f.Object, selected = inside, inside.Object(sample.Kind, sample.Key()), true
 	case name == "":
-		f.Object, selected = path.Join(sample.Kind, sample.Key()), true
+		namespace := sample.Namespace
+		if sample.Kind == "Namespace" {
+			namespace = sample.Name
+		}
+		f.Object, selected = path.Join(sample.Kind, sample.Key()), in.concernsNamespace(namespace)
 	default:
 		f.Cluster, c = sample.Namespace+"/"+name, in.clusterOf(sample)
 		f.Object = path.Join(f.Cluster, sample.Kind, sample.Name)
@@ -128,6 +132,13 @@ func (in *Input) placeSample(r *rule, sample *snapshot.Sample, inside *Cluster) 
 		f.Object += "/" + r.issue.ID // So that a waiver for one issue covers no other.
 	}
 	return f, c, selected
+}
+
+// concernsNamespace leaves out the other tenants of a run that is narrowed to some.
+func (in *Input) concernsNamespace(name string) bool {
+	isPrefix := func(prefix string) bool { return strings.HasPrefix(name, prefix) }
+	return name == "" || slices.ContainsFunc([]string{"vmware-system-", "svc-", "kube-"}, isPrefix) ||
+		!slices.ContainsFunc([]snapshot.Selection{in.Selection, in.Snapshot.Selection}, func(s snapshot.Selection) bool { return !s.All() && !slices.Contains(s.Namespaces(), name) })
 }
 
 func (in *Input) judgeSample(r *rule, sample *snapshot.Sample, c *Cluster, f report.Finding) []report.Finding {

@@ -21,10 +21,12 @@ type rule struct {
 	condition *predicate.Rule
 	sampler   *snapshot.Sampler
 	// key names what a snapshot keeps for the rule. Fields serve any condition, and a verdict only its own.
-	key string
-	// tooCostly is set once an evaluation was cut off, after which no other object is kept waiting.
-	tooCostly bool
+	key     string
+	cutOffs int
 }
+
+// A rule that is cut off this often is too costly in itself, and is not tried on the remaining objects.
+const maxCutOffs = 50
 
 func sideOf(r catalog.Rule) snapshot.Side {
 	if r.In == "workload" {
@@ -107,11 +109,13 @@ func (in *Input) clusterOf(sample *snapshot.Sample) *Cluster {
 }
 
 func (r *rule) matches(fields json.RawMessage, v predicate.Versions) (bool, error) {
-	if r.tooCostly {
+	if r.cutOffs >= maxCutOffs {
 		return false, predicate.ErrCost
 	}
 	match, err := r.condition.Matches(fields, v)
-	r.tooCostly = errors.Is(err, predicate.ErrCost)
+	if errors.Is(err, predicate.ErrCost) {
+		r.cutOffs++
+	}
 	return match, err
 }
 

@@ -25,6 +25,20 @@ func judgeServiceImage(in *Input) []report.Finding {
 	return append(faults, registered...)
 }
 
+// Prerequisites are the steps that must come before the upgrade can be started, although no finding stands against it.
+func Prerequisites(in *Input) []string {
+	if in.Phase != Preflight || in.Service == nil || catalog.IsPublic(in.Service.Image) {
+		return nil
+	}
+	if registered, gap := registeredPackage(in.Supervisor, in.Service.Version); registered != nil || gap != nil {
+		return nil
+	}
+	return []string{
+		"VKS " + in.Service.Version + " is not on the Supervisor yet. Add it in vCenter, or with: " + in.Commands.Airlock("vcenter", "register", in.Service.File, "--apply"),
+		"run this preflight again",
+	}
+}
+
 func (in *Input) registeredImage() []report.Finding {
 	if in.Service == nil {
 		if image := InstalledImage(in.Supervisor); catalog.IsPublic(image) {

@@ -15,11 +15,16 @@ var policyKinds = reads(snapshot.AdmissionPolicies, snapshot.PolicyBindings)
 func (in *Input) denyingPolicies(c *Cluster) []report.Finding {
 	bindings, bindingsGap := snapshot.PolicyBindings.All(c.Workload)
 	_, policiesGap := snapshot.AdmissionPolicies.All(c.Workload)
-	if c.Workload.Gap != nil || in.podsRehearsed(c) || in.lacks("which admission policies the clusters have", bindingsGap, policiesGap) || len(bindings) == 0 {
+	if c.Workload.Gap != nil || in.lacks("which admission policies the clusters have", bindingsGap, policiesGap) || len(bindings) == 0 {
 		return nil
 	}
+	// A rehearsal sends the pods, and not the controllers that make them.
+	resources := []string{"daemonsets", "deployments", "replicasets"}
+	if !in.podsRehearsed(c) {
+		resources = append(resources, "pods")
+	}
 	requests := slices.DeleteFunc(nodeRequests(c.Workload), func(r admission.Request) bool {
-		return !slices.Contains([]string{"pods", "daemonsets", "deployments", "replicasets"}, r.Resource)
+		return !slices.Contains(resources, r.Resource)
 	})
 	var findings []report.Finding
 	for _, binding := range bindings {

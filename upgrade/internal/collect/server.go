@@ -81,6 +81,9 @@ func (s *server) version(ctx context.Context, spec *snapshot.Spec) (string, *sna
 			return "", &snapshot.Gap{Reason: snapshot.Unreachable, Detail: spec.ID() + " is served as " + version + ", which this release of vks-airlock cannot read"}
 		}
 	}
+	if spec.Kind == "" && len(served) > 0 {
+		return "", &snapshot.Gap{Reason: snapshot.NotCollected, Detail: "the server has no resource " + spec.ID() + ": a rule needs the plural with its group, as kubectl api-resources -o name prints it"}
+	}
 	return "", &snapshot.Gap{Reason: snapshot.Absent, Detail: "the server does not serve " + spec.ID()}
 }
 

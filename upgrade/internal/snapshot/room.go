@@ -58,3 +58,14 @@ type ResourceQuota struct {
 		Used map[string]resource.Quantity `json:"used,omitempty"`
 	} `json:"status,omitzero"`
 }
+
+// Free is what is left of one limit, or nil if there is no such limit.
+func (q *ResourceQuota) Free(key string) *resource.Quantity {
+	hard, limited := q.Spec.Hard[key]
+	if !limited {
+		return nil
+	}
+	free := hard.DeepCopy()
+	free.Sub(q.Status.Used[key])
+	return &free
+}

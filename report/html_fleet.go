@@ -1,0 +1,36 @@
+package report
+
+import "cmp"
+
+// fleetTable links each cluster's row to its worst finding.
+func (p page) fleetTable() {
+	rows := p.fleet()
+	if rows == nil {
+		return
+	}
+	worst := map[string]int{}
+	for i, f := range p.sorted {
+		if _, seen := worst[f.Cluster]; !seen && p.blocks(f) {
+			worst[f.Cluster] = i
+		}
+	}
+	var lines []markup
+	for _, row := range rows {
+		blockers := markupf(`%s`, row.blockers)
+		if i, own := worst[row.Name]; own {
+			blockers = p.link(i, row.blockers)
+		}
+		lines = append(lines, markupf(`<tr><th scope="row">%s</th><td class="id">%s</td><td class="id">%s</td><td><span class="badge %s">%s</span></td><td>%s</td></tr>`,
+			row.Name, row.Version, cmp.Or(row.Target, "-"), row.worst, row.verdict, blockers))
+	}
+	p.add(`<h2>%s</h2>`, plural(len(rows), "cluster"))
+	p.table(`<th>Cluster</th><th>Version</th><th>Target</th><th>Verdict</th><th>Blocked by</th>`, lines)
+}
+
+// link leads to a finding's own section, which passes do not have.
+func (p page) link(finding int, text string) markup {
+	if p.sorted[finding].quiet() {
+		return markupf(`%s`, text)
+	}
+	return markupf(`<a href="#f%s">%s</a>`, finding, text)
+}
