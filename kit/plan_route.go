@@ -25,7 +25,7 @@ func (p *planner) findRoute() (isKnown bool, err error) {
 		unknown.Message, unknown.Evidence = "The installed version of VKS is not known, so no list was written.", []string{cmp.Or(p.site.UnreadVKS, err.Error())}
 		unknown.Remedy = "Plan as a user who may list PackageInstalls in vmware-system-supervisor-services, or from a snapshot that such a user saved."
 		p.find(unknown)
-		return false, nil //nolint:nilerr // It is a finding.
+		return false, nil
 	}
 	for versions := []string{p.VKS}; len(versions) > 0; {
 		published := []catalog.Package{{Version: p.site.VKS, UpgradeTo: p.site.Successors}}

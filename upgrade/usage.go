@@ -41,7 +41,7 @@ func (s Site) Usage(ctx context.Context, names Registry) (*estate.Usage, error) 
 		return nil, cmp.Or(ctx.Err(), err)
 	} else if err != nil {
 		u.Gaps = []estate.Gap{{Detail: err.Error()}}
-		return u.Usage, nil
+		return u.Usage, nil //nolint:nilerr // It is a gap.
 	}
 	if data.Selection.Forced {
 		u.Gaps = []estate.Gap{{Resource: snapshot.Clusters.Spec().ID(), Detail: "this user may list the clusters of " + data.Selection.Namespace + " alone", Refused: true}}

@@ -18,6 +18,7 @@ func TestSiteFileScripts(t *testing.T) {
 	vendor, signer := testbed.StartRegistry(t), sample.NewSigner("Vendor")
 	vendor.Release(vendor.Host+"/vendor/vks", "3.6.3", signer)
 	vendor.Bundle(vendor.Host+"/vendor/addons:1", "add-ons", vendor.Image(vendor.Host+"/vendor/addons", sample.Bytes("add-on", 1000)))
+	vendor.Release(vendor.Host+"/vsphere/supervisor/harbor-service/2.14.2/harbor", "v2.14.2", signer)
 	harbor := harbortest.Start(t, harbortest.Options{})
 	server, cluster := kubetest.Start(t, kubetest.SupervisorCRDs("v1beta2")...), kubetest.Cluster{Namespace: "team", Name: "web"}
 	server.Apply(t, kubetest.Service("3.6.0+v1.35", "127.0.0.1:1/vks/vks:3.6.0")+kubetest.Class("v1beta2", "v3.6.0")+cluster.YAML()+cluster.Secret(t, server.Kubeconfig))
