@@ -7,6 +7,8 @@ import (
 	"slices"
 	"testing"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/vks-airlock/vks-airlock/internal/testbed"
 	"github.com/vks-airlock/vks-airlock/internal/testbed/sample"
 )
@@ -34,12 +36,18 @@ func BenchmarkKitScale(b *testing.B) {
 	var references []string
 	for _, n := range []int{10, 100, 1000} {
 		b.Run(fmt.Sprint(n), func(b *testing.B) {
+			var publishing errgroup.Group
+			publishing.SetLimit(8)
 			for i := len(references); i < n; i++ {
 				repository := fmt.Sprint(s.source.Host, "/vendor/item", i)
-				image := s.source.Image(repository, sample.Bytes(repository, 256_000))
-				s.source.Signed(s.source.Bundle(repository+":1.0.0", repository, image), signer)
 				references = append(references, repository+":1.0.0")
+				publishing.Go(func() error {
+					image := s.source.Image(repository, sample.Bytes(repository, 256_000))
+					s.source.Signed(s.source.Bundle(repository+":1.0.0", repository, image), signer)
+					return nil
+				})
 			}
+			_ = publishing.Wait()
 			s.build(b, kit, references).report(b, "build")
 			measure(b, s.ours, "kit", "verify", kit).report(b, "verify")
 			s.load(b, kit, lan).report(b, "load")
