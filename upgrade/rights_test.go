@@ -64,9 +64,6 @@ func TestShippedRolesListExactlyTheKindsThatAreRead(t *testing.T) {
 		for _, source := range snapshot.Sources(side) {
 			read = append(read, source.Spec().ID())
 		}
-		if side == snapshot.Workload {
-			read = append(read, "nodes") // They tell whether a context leads to the right cluster, and are not kept.
-		}
 		slices.Sort(granted)
 		slices.Sort(read)
 		if diff := cmp.Diff(read, granted); diff != "" {
@@ -133,7 +130,7 @@ func TestUserOfOneNamespace(t *testing.T) {
 	gate := upgrade.Gate{Postflight: true, Site: upgrade.Site{Kubeconfig: editor, Namespace: "team"}}
 	r := s.settled(gate, func(*report.Report) bool { return true })
 	// VKS's own package, the installed repository and the public ClusterClass are outside the namespace.
-	want(t, r, "unknown addon-repository", "unknown pkgi", "warn cluster-health")
+	want(t, r, "unknown addon-repository", "unknown pkgi", "warn cluster-health", "warn supervisor-services")
 	wantText(t, text(r), "PASS  rollout  the cluster is at")
 
 	gate.Site.Namespace = ""

@@ -32,6 +32,7 @@ type Site struct {
 	// Debug, if set, gets a line for each request, without credentials.
 	Debug io.Writer
 	// Flags are the command line's other flags, each as --NAME=VALUE. A suggested command repeats those that it takes, but no login.
+	// --implied=NAME says that the site file gave the kubeconfig or the context, which only kubectl then needs.
 	Flags []string
 }
 
