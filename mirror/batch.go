@@ -96,8 +96,8 @@ func (b *batch) carryOut(ctx context.Context) error {
 }
 
 func (b *batch) mayWrite(ctx context.Context) (bool, error) {
-	if b.kit == nil || ctx.Err() != nil {
-		return ctx.Err() == nil, nil
+	if isGoingOn := ctx.Err() == nil; b.kit == nil || !isGoingOn {
+		return isGoingOn, nil
 	}
 	if len(b.pending()) < len(b.deliveries) {
 		return false, nil
