@@ -40,6 +40,10 @@ type Check struct {
 	Summary string `json:"summary"`
 	// Command runs the check.
 	Command string `json:"command"`
+	// Detail says which state gives which status, and what the check's fix does. Its lines are wrapped for a terminal.
+	Detail string `json:"detail,omitempty"`
+	// Basis names what the check rests on, and whether that is the vendor's word, a field report or inferred.
+	Basis string `json:"basis,omitempty"`
 }
 
 // Load returns the built-in catalog with files added in order. An entry replaces an earlier one with the

@@ -39,9 +39,9 @@ func TestGeneratedFiles(t *testing.T) {
 		}
 	}
 	generated := regexp.MustCompile(`(?s)(Generated from what the checks declare[^\n]*\n).*?([^\n]*End of the generated part)`)
-	for file, generate := range map[string]func(old string) string{
-		"deploy/supervisor-rbac.yaml": func(string) string { return roleRules(reads, snapshot.Supervisor) },
-		"deploy/workload-rbac.yaml":   func(string) string { return roleRules(reads, snapshot.Workload) },
+	for file, generate := range map[string]func() string{
+		"deploy/supervisor-rbac.yaml": func() string { return roleRules(reads, snapshot.Supervisor) },
+		"deploy/workload-rbac.yaml":   func() string { return roleRules(reads, snapshot.Workload) },
 		"docs/checks.md":              checkTable,
 	} {
 		path := filepath.Join("..", filepath.FromSlash(file))
@@ -50,7 +50,7 @@ func TestGeneratedFiles(t *testing.T) {
 		if err != nil || !generated.MatchString(old) {
 			t.Fatalf("%s has no generated part: %v", file, err)
 		}
-		fresh := generated.ReplaceAllString(old, "${1}"+strings.ReplaceAll(generate(old), "$", "$$")+"${2}")
+		fresh := generated.ReplaceAllString(old, "${1}"+strings.ReplaceAll(generate(), "$", "$$")+"${2}")
 		if os.Getenv("UPDATE_DOCS") != "" {
 			if err := os.WriteFile(path, []byte(fresh), 0o644); err != nil {
 				t.Fatal(err)
@@ -85,36 +85,19 @@ func roleRules(reads snapshot.Reads, side snapshot.Side) string {
 	return rules.String()
 }
 
-func checkTable(page string) string {
+func checkTable() string {
 	known, _ := catalog.Load()
-	table := "\n| ID | Gate | Passes when | Reads on the Supervisor | Reads inside |\n|---|---|---|---|---|\n"
+	gates := map[string]string{}
 	for _, check := range checks.All() {
-		id := "`" + check.ID + "`"
-		if heading := regexp.MustCompile(`(?m)^### ((?:\S+ and )?` + check.ID + `(?: and \S+)?)$`).FindStringSubmatch(page); heading != nil {
-			id = "[" + id + "](#" + strings.ReplaceAll(heading[1], " ", "-") + ")"
+		gates[check.ID] = map[checks.Phase]string{0: "gates", checks.Preflight: "preflight", checks.Postflight: "postflight"}[check.Only]
+	}
+	table := "\n| ID | Command | Passes when |\n|---|---|---|\n"
+	for _, check := range known.Checks() {
+		command, isGate := gates[check.ID]
+		if !isGate {
+			command = strings.Fields(check.Command)[1]
 		}
-		kinds := func(side snapshot.Side) (names []string) {
-			for _, source := range readsOf(check).From(side) {
-				if !checks.Common.Has(source) {
-					names = append(names, source.Spec().Kind)
-				}
-			}
-			slices.Sort(names)
-			return names
-		}
-		outside := kinds(snapshot.Supervisor)
-		if check.Reads.SecondLook {
-			outside = append(outside, "`get` on KubeadmControlPlane")
-		}
-		if check.Reads.TrustedCAs {
-			outside = append(outside, "`get` on the CAs' Secrets")
-		}
-		if check.Reads.OperatorLog {
-			outside = append(outside, "optionally the operator's log")
-		}
-		entry, _ := known.Check(check.ID)
-		gate := map[checks.Phase]string{0: "both", checks.Preflight: "preflight", checks.Postflight: "postflight"}[check.Only]
-		table += fmt.Sprintf("| %s | %s | %s | %s | %s |\n", id, gate, entry.Summary, strings.Join(outside, ", "), strings.Join(kinds(snapshot.Workload), ", "))
+		table += fmt.Sprintf("| `%s` | %s | %s |\n", check.ID, command, check.Summary)
 	}
 	return table + "\n"
 }

@@ -2,108 +2,494 @@ checks:
 - id: bundle-signature
   command: &verify vks-airlock verify SOURCE
   summary: The bundle has a valid cosign signature in its own repository, where the Supervisor looks for it.
+  detail: |-
+    The Supervisor verifies only the bundle that a Package names, through the tag sha256-HEX.sig in the bundle's own
+    repository. cosign's library judges the signature, its claim and its chain, with the embedded root in place of
+    the Supervisor's. Revocation is not checked.
+    - pass: a signature claims the root's digest, verifies under its leaf (RSA or ECDSA), and has a chain that holds
+      together.
+    - warn: the same, with a chain whose last certificate is no root.
+    - fail, or warn with --allow-unsigned: no signature, or only one in cosign 3's format; one with no certificate
+      or no chain, a self-signed leaf, or a leaf that is not for code signing.
+    - fail: one for another digest, one that does not verify, one with a broken chain, or what cosign cannot read,
+      such as text after a certificate or a tag with more than 1,000 signatures.
+    - unknown: the signature could not be fetched.
+
+    One good signature among several is enough, but the same one must also satisfy signer-trust and
+    signature-expiry.
+
+    A plain image needs no signature. The bundle of an AddonRepository or PackageRepository YAML only warns without
+    one. With a pin, that needs --allow-unsigned for an archive, whose YAML nobody has signed.
+  basis: KB 431379, KB 429547; image-signing.md in vmware/vcf-services (vendor)
 - id: signer-trust
   command: vks-airlock verify SOURCE --signer-ca PEM
   summary: The signature was made by the signer that you pinned, or under the same CA as the installed bundle's.
+  detail: |-
+    Without a pin it warns, and shows the signer. A pin fails by itself where no signature is good, so a waiver for
+    bundle-signature does not turn it off. Only --allow-unsigned makes that a warning, for a bundle with no
+    signature at all.
+
+    In the gates, a pin applies to the target bundle alone. Without one, preflight passes if the CA that directly
+    issued the installed bundle's signer also issued the new one's, and postflight trusts the signer that passed in
+    the baseline.
+  basis: image-signing.md in vmware/vcf-services (vendor); the one-CA rule is inferred, since the vendor's CA is not published
 - id: signature-expiry
   command: *verify
   summary: The signer's certificate is valid now, and not about to expire. The Supervisor accepts no timestamps.
+  detail: |-
+    Fails if any certificate of the chain is not valid at --at, and warns within 30 days of the first expiry. A time
+    with no zone is UTC, and a date is that day's first second. Where the chain holds a CA beside its renewal, the
+    one that is valid at --at counts.
+
+    In mirror an expired certificate only warns, since a renewed signature can follow with --signatures-only. So
+    does that of the installed bundle in preflight.
+  basis: image-signing.md in vmware/vcf-services (vendor)
 - id: bundle-complete
   command: *verify
   summary: Every nested bundle, image and blob is in the bundle's repository or archive.
+  detail: |-
+    An archive is hashed. In a registry the layers are probed, and hashed only with --deep. A registry that already
+    stores wrong bytes for a digest accepts the right ones and keeps the wrong ones: only --deep finds that, and
+    only its administrator can delete the file.
+
+    An image counts only in the bundle's own repository, never in the registry that images.yml names. A
+    non-distributable layer that is absent warns, and fails if the source of --against has it. An archive of
+    --signatures-only or --since is unknown when it stands alone and --since is not given.
+
+    On Harbor, a 412 means that the image is there and the cluster will be refused, and fails. An image that has
+    lost its .imgpkg tag warns, since garbage collection may take it; mirror restores the tag.
+  basis: KB 437632, KB 403681; imgpkg's source (vendor)
 - id: signatures-complete
   command: vks-airlock verify SOURCE --against ORIGINAL
   summary: Every signature that the original has came along with the copy.
+  detail: |-
+    Unsigned inner images are normal. An inner signature fails only if it claims another digest, or does not verify
+    under its own certificate. One whose certificate cannot be read warns.
+
+    Nothing in a copy says how many signatures it should have. --against proves that the roots agree, and that every
+    signature, attestation, SBOM and referrer there is also here. It compares the signatures themselves, so a .sig
+    that the site has added to still passes.
+
+    A caching proxy's tag list can lag without any sign of it, so each image's .sig, .att, .sbom and referrers tag
+    is asked for by name. A 401, 403 or 5xx never means unsigned: the tag is absent if the repository's tag list
+    lacks it, and otherwise the answer is unknown, and mirror stops.
+    - Without a referrers API, the referrers tag decides.
+    - If that API answers 401, 403 or a web page, the tag is used, with a warning, since the Supervisor reads no
+      referrers. With --against it is unknown.
+    - If it answers 5xx, or works and gives 404 for one image, it is unknown, and mirror stops.
+  basis: KB 431379 (vendor); that unsigned inner images are normal is from the field
 - id: prune-safe
   command: vks-airlock inventory
   summary: The Supervisor and every cluster could be read in full, so it is known which releases are in use.
+  detail: |-
+    These count as use:
+    - on the Supervisor, a Package, App, PackageRepository or AddonRepository, and an AddonRelease's chart. A Helm
+      repository uses all beneath it.
+    - in each workload cluster, a PackageRepository, an App, a pod with the digests that it runs, and the pod
+      template of any built-in kind.
+
+    A digest matches under any host's name. A tag matches under the registry's own name or a mapped one. Under
+    another private host with the same path it counts too, marked assumed. If any read fails, the check is unknown
+    and no release counts as unused.
+  basis: the kinds' own fields (inferred)
 - id: harbor-login
   command: &harbor vks-airlock harbor check HOST/PROJECT
   summary: Harbor accepts the credentials.
+  detail: |-
+    Fails when there are no credentials, the secret is wrong, or the account is disabled or expired. Harbor answers
+    the last three alike. If the login or the project fails, the checks after it do not run.
+  basis: &harborAPI Harbor's API, and the recorded answers of Harbor 2.15.2 (vendor)
 - id: harbor-project
   command: *harbor
   summary: The project exists.
+  detail: |-
+    A push never creates a project: vks-airlock harbor prepare does.
+  basis: *harborAPI
 - id: harbor-permission
   command: *harbor
   summary: The account may push to the project and pull from it.
+  detail: |-
+    A robot needs repository:push and repository:pull.
+  basis: *harborAPI
 - id: harbor-writable
   command: *harbor
   summary: Harbor is not in read-only mode, and the project is not a proxy cache.
+  detail: |-
+    With a source, the later checks do not run for a proxy cache, which would fetch and store whatever is read.
+  basis: *harborAPI
 - id: harbor-quota
   command: &harborFor vks-airlock harbor check HOST/PROJECT --for SOURCE
   summary: The project's quota has room for the bytes that the mirror would add.
+  detail: |-
+    With --for, it counts the layers and manifests that the destination lacks, each digest once. Without, it fails
+    when nothing is free. Harbor charges a digest once for each project, so when the sum does not fit, the check
+    also subtracts what the project's other repositories hold. If the login may not list them, it fails on the
+    larger sum and says so.
+
+    A layer that is there without its manifest is charged already if an interrupted copy left it, and will be
+    charged again if its artifact was deleted. Harbor does not say which, so where that decides the case, the check
+    is unknown.
+
+    mirror adds up all its bundles before the first byte, and writes none if they do not fit together.
+  basis: *harborAPI
 - id: harbor-immutable
   command: *harborFor
   summary: No immutable-tag rule blocks a write that the mirror needs.
+  detail: |-
+    Harbor accepts new tags under any rule, and mirror leaves alone the tags that are right. So mirroring a release
+    again, for instance to add missing signatures, works with every tag immutable. Only a tag that must move is
+    blocked: a version that was rebuilt or is damaged, or a .sig tag that must gain a signature.
+  basis: *harborAPI
 - id: harbor-retention
   command: *harborFor
   summary: No retention rule would delete the bundle's images later.
+  detail: |-
+    In a repository that any retention rule applies to, a run deletes every artifact that no rule retains. To
+    Harbor, each image of a bundle is a separate artifact.
+    - pass: no rule applies; or "retain always", or an immutability rule, covers a tag of every artifact, as **
+      does.
+    - warn, deleted later: pushed within the last N days; pulled within the last N days, for a release in place; or
+      the latest N artifacts, where the release fits into N.
+    - fail, deleted at the next run: the latest N artifacts, where it does not fit; only tags such as 3.*; or pulled
+      within the last N days, which keeps no image that has yet to be pulled.
+
+    A policy without a schedule is judged the same way, since anyone who may press "Run Now" runs it. Without --for,
+    the check assumes a release of 39 images, and a rule for only some repositories gives at most a warning. For an
+    archive of signatures, every image that the repository keeps under an imgpkg tag counts as needed.
+
+    A fail becomes unknown where the immutability rules cannot be read. So does a warn for a release in place whose
+    fate depends on when it was pushed.
+  basis: *harborAPI
 - id: harbor-pull-policy
   command: *harbor
   summary: No cosign or vulnerability policy makes Harbor refuse to serve the bundle.
+  detail: |-
+    Fails when "Cosign", "Notation" or "Prevent vulnerable images from running" is on. Under a signature policy
+    Harbor answers 412 for each manifest that has no signature. Even a signed bundle has some: its locations image,
+    the children of its indexes, and usually some of its images. The vulnerability policy withholds every image that
+    the scanner has not scanned, or has found vulnerable.
+
+    Pushes still succeed, so the damage shows only when the Supervisor pulls. For a plain image, which can meet
+    these policies, the check only warns.
+  basis: *harborAPI
 - id: harbor-accessory
   command: vks-airlock verify REFERENCE
   summary: Harbor has linked each signature to its subject.
+  detail: |-
+    Warns if Harbor has not linked a signature to its image, or if the links cannot be read. The Supervisor finds an
+    unlinked signature by its tag, but Harbor's replication and retention can part it from the image. Harbor's own
+    "signed" mark shows only this link, and verifies nothing.
+  basis: *harborAPI
 - id: kit-complete
   command: vks-airlock kit verify DIRECTORY
   summary: The kit holds every file that its kit.json lists, unchanged, and has the digest that you gave.
+  detail: |-
+    Fails by name for a file that is lost, short or changed, for a link, and for a --digest that differs. Hidden
+    files and a desktop's own, such as System Volume Information, are ignored. Any other stray file warns. For a kit
+    built with have, kit verify warns that the layers which it leaves out were not checked. No waiver sets this
+    check aside for a load.
+  basis: the kit's own format
 - id: pkgi
   command: vks-airlock upgrade preflight --check pkgi
   summary: The PackageInstalls of the VKS service, its children and each cluster have reconciled, and their Apps agree.
+  detail: |-
+    Judges VKS's package, its children, and each cluster's packages on both sides, by their PackageInstall and App.
+    - fail: either has failed, or the App counts failures while it reads Reconciling; either is paused or canceled,
+      or the App is manually controlled; a system DaemonSet has the update strategy OnDelete.
+    - pending: a success of an older spec or version, or a first attempt at a new one.
+    - pass: both succeeded at the selected version, or a resync follows successes.
+    - With no App to read, a success warns, and Reconciling is unknown.
+
+    A tenant's own package only warns. The "untrusted namespace" denial, or "Package bundle is not trusted" in the
+    operator's log, is reported once as the missing signature, above the packages that it took down. A refused
+    downgrade, a duplicate Package, an unknown CA and missing nested images each get their own remedy.
+
+    upgrade fix pkgi is only for that denial. It verifies the signature of the bundle that the installed Package
+    names, with the --registry-* and signer flags. If that fails, it prints the mirror commands and stops. Otherwise
+    it restarts the operator, once, and waits for VKS's own packages. A public host or the Software Depot is dialled
+    only under the name that --registry-map gives it.
+  basis: KB 431379, 429609, 439376, 432841, 437632, 440607; kapp-controller's source (vendor); the rule that joins App and PackageInstall is inferred
 - id: gatekeeper
   command: vks-airlock upgrade preflight --check gatekeeper
   summary: No fail-closed Gatekeeper webhook intercepts what a new node needs; afterwards, Gatekeeper is restored.
+  detail: |-
+    Preflight fails when a fail-closed webhook that needs the pod network would intercept what a new node needs, by
+    the API server's matching rules. A matchCondition, or a backend outside the pod network, makes it a warning.
+
+    Postflight passes a webhook that is restored and running. It fails one that blocks a rollout, that upgrade fix
+    switched off and nobody undid, or that guards less than in the baseline; and a Gatekeeper left scaled to zero or
+    without its configuration. Protection that was left off also fails with --service alone, so there too a cluster
+    that cannot be read is unknown.
+
+    upgrade fix exempts kube-system, kube-node-lease, tkg-system, flow-aggregator, and vmware-system- followed by
+    antrea, cloud-provider, csi or tkg. Hooks that the check only warns of are changed too.
+    - No namespace exemption helps a hook that intercepts nodes, CRDs or cluster roles. The plan says so.
+    - A configuration that holds any hook outside gatekeeper.sh is never deleted.
+    - Tanzu Mission Control's gatekeeper-operator-manager reverts edits. Where it runs, the fix watches for 20
+      seconds and fails if the edit is gone. A later revert shows in preflight.
+    - From VKS 3.6, SystemChecksSucceeded knows some products by name and may refuse whatever their settings. The
+      fix warns when that is likely. To go from a milder strategy that satisfied the check to remove, undo it first.
+    - What was relaxed carries the annotations vks-airlock/relaxed and vks-airlock/journal. While they stand,
+      postflight names the undo: as a warning for exempt, and as a failure for the other strategies or when the hook
+      is weaker than in --baseline.
+  basis: &webhooks KB 323447, 387563, 439376; the API server's source (vendor); the list of a new node's requests is inferred
 - id: addon
   command: vks-airlock upgrade preflight --check addon
   summary: Each installed add-on has one clear release for the target Kubernetes version, and is Ready.
+  detail: |-
+    - fail: VKS below 3.6.3, a target of 1.35, and CNI releases that share a spec.version but not a Kubernetes
+      release, one of them for 1.35. Any other such duplicates warn below VKS 3.8.0.
+    - pass: an AddonInstall pins the release that fits the target.
+    - fail: no release of an installed add-on fits the target, or its pinned one does not.
+    - warn: such a pin that reaches the cluster by an empty list, a CEL constraint or from another namespace; a pin
+      of a release that is gone.
+    - fail: the release for the target needs an add-on that is not installed, a newer class (Helm), or a default
+      StorageClass (AKO 2).
+    - warn: no release for the target may replace the version that runs.
+    - fail: a ClusterAddon is not Ready, or the BeforeClusterUpgrade hook is failing.
+
+    Installs are matched against the cluster as it will be at its target. A constraint that needs more than its
+    name, labels, version and CNI counts as one that may hold.
+
+    upgrade fix addon prints the supported remedies, which are VKS 3.6.3 or the vendor's script, and an AddonInstall
+    that pins the right CNI release with stopMatchingBehavior: Retain. Give --to-kubernetes if the cluster has not
+    requested its version yet. That manifest concerns the CNI and has not been tried on a real Supervisor, so
+    --apply is refused.
+  basis: KB "VKS Cluster Upgrade Failure to v1.35.X Stuck TopologyReconciled Failed/False" (vendor); release notes and lab reports (field); how a release is tied and pinned is inferred
 - id: managed-fields
   command: vks-airlock upgrade preflight --check managed-fields
   summary: The objects that the cluster's topology owns have kept their managedFields.
+  detail: |-
+    Finds topology-owned objects with empty managedFields or a before-first-apply entry, and KubeadmControlPlanes
+    whose arguments capi-topology does not own alone. A KubeadmControlPlane fails, and other kinds warn. On a
+    Supervisor with only Cluster API v1beta1 it warns. A dump made without --show-managed-fields is unknown, and so
+    is a topology whose control plane is not found. Up to eight damaged control planes are read a second time, since
+    a recent Cluster API mends them by itself.
+
+    upgrade fix managed-fields writes only metadata.managedFields. It drops the before-first-apply entries and gives
+    the object's controller an entry. On a KubeadmControlPlane that entry claims every argument, also where
+    capi-topology already has an entry without them. Another manager's claim on an argument is reported and left, so
+    the check goes on failing until its owner gives it up.
+
+    While Cluster API's conversion webhook is down, the patch itself would return 200 and erase every entry. So the
+    fix first reads the object in each API version, and refuses if that fails. An upgrade that is stuck on the
+    damage resumes at once, and undo does not stop it. In a cluster at rest no Machine is replaced.
+  basis: KB "VKS Cluster Upgrade Stuck error reconciling the Cluster topology"; kubernetes issue 136919 (vendor); the rule on arguments' owners is inferred
 - id: kapp-controller
   command: vks-airlock upgrade preflight --check kapp-controller
   summary: A cluster that leaves a legacy release has no hand-installed kapp-controller.
+  detail: |-
+    Fails for a hand-installed kapp-controller in a cluster that is leaving a legacy release, and for an upgrade
+    stuck on one, with the stage that the hand-over has reached. The article names VKS 3.4 and lower, but the check
+    holds on any VKS: later ones support no legacy release, so nothing says that the move works there.
+
+    upgrade fix kapp-controller goes on from whichever stage it finds, also one reached by hand. Request the upgrade
+    first, since the placeholder has to name the release.
+    1. No ClusterBootstrap: create a paused placeholder for the release that the cluster wants.
+    2. Placeholder: add the condition Kapp-Controller-Workaround. This starts the upgrade.
+    3. Control plane rolling: wait until every control plane Machine is Running on the new version, then unpause.
+    4. Unpaused: create the Secret CLUSTER-kapp-edit-ytt, and attach it at the first free ytt-paths-from-secret-name
+       index.
+    5. Overlay attached: wait until the package has reconciled.
+    6. Reconciled: remove the annotation and the Secret. A hand-made kapp-edit-ytt stays, as other clusters may use
+       it.
+
+    upgrade postflight --wait then follows the workers.
+  basis: KB 403742 (vendor); how to tell the system's own is inferred
 - id: webhook
   command: vks-airlock upgrade preflight --check webhook
   summary: No other fail-closed webhook that needs the pod network intercepts what a new node needs.
+  detail: |-
+    The rules of gatekeeper, for every other product's hooks: see vks-airlock catalog explain gatekeeper. It also
+    warns of each ValidatingAdmissionPolicy that may deny the system's pods, unless a rehearsal shows that it does
+    not.
+  basis: *webhooks
 - id: rollout
   command: vks-airlock upgrade postflight --check rollout
   summary: The service and every Machine have reached the target version.
+  detail: |-
+    A cluster has finished when all of this holds. Until then it is pending, with progress such as "3 of 5 workers".
+    - The topology, the control plane, each pool and each Machine are at the target, build included; each kubelet is
+      at its patch.
+    - Each controller has seen the latest spec, and the wanted, existing, up-to-date and ready replicas are equal.
+    - No Machine is being deleted, and each has a node.
+    - TopologyReconciled and Available (or Ready) are True, and no lifecycle hook is pending.
+    - Its system packages on the Supervisor have settled, and its ClusterBootstrap is neither failing nor paused.
+
+    It fails on a topology that does not reconcile, a failing package, a failed Machine, and a Machine that has been
+    joining or leaving for over an hour. A rollout is pending too while it is held by a pause (also of the
+    ClusterBootstrap), a hook annotation, a deferred or OnDelete pool, or a control plane component that has been
+    down for 15 minutes; the finding names the hold and how to lift it.
+
+    A finished cluster gets a warning for each object with a bad condition, as upgrade-readiness defines it. With
+    --service, VKS must be at the YAML's version with its packages settled.
+  basis: Cluster API's source; KB 392756 (inferred)
 - id: service-path
   command: vks-airlock upgrade preflight --check service-path --service YAML
   summary: The installed VKS, the Supervisor and the clusters meet what the target VKS asks of them.
+  detail: |-
+    Fails when the installed VKS or the Supervisor's Kubernetes version is outside the YAML's ranges, the installed
+    Package does not allow the target, the target is a downgrade, a cluster is below the target's lowest minor or
+    runs a release that the YAML's compatibility-check_data refuses, or a TanzuKubernetesCluster remains before 3.7.
+    Warns when only some clusters were selected. A skip lists the YAML's requirements that only the Supervisor can
+    evaluate.
+
+    The lowest minor of VKS 3.8 is not known, so a cluster from 1.33 to 1.36 is unknown there until a --catalog file
+    gives it. An older one fails, as it does for 3.7.
+  basis: the service YAML; VKS 3.7 release notes (vendor); the minors of each VKS are from the field; what compatibility-check_data means is inferred
 - id: service-image
   command: vks-airlock upgrade preflight --check service-image --service YAML
   summary: The registered Package names the YAML's image, and not a public host.
+  detail: |-
+    Fails when the registered Package names a public host or another image than the YAML, and when VKS's package
+    cannot pull its image (MANIFEST_UNKNOWN, a public host, no depot). Skips while the version is not registered,
+    with a warning if the YAML names a public host.
+
+    It fails when the YAML names the installed release's bundle, and warns when the image's tag is another version.
+    In postflight it also fails when the root digest differs from the baseline's. Without --service it warns if the
+    installed Package names a public host.
+  basis: KB 403681 (field)
 - id: release
   command: vks-airlock upgrade preflight --check release
   summary: The target Kubernetes release is present, ready and allowed, with a ClusterClass and one OS image for each pool.
+  detail: |-
+    Fails when the step skips a minor, goes back, or leaves the range of this VKS; the release is absent, or not
+    Ready and Compatible; the built-in ClusterClass is too old and will stay so; or a pool resolves no OSImage or
+    several. A pool without a selector counts as os-name=photon.
+
+    VKS moves a cluster to a newer class when its version changes, unless it has the annotation
+    kubernetes.vmware.com/skip-auto-cc-rebase. From 1.34 on, a class of your own or a minor that the catalog lacks
+    is unknown, unless the class's labels answer: see cluster-class.
+  basis: KB 311962, KB 404143 (inferred); the class for each minor is from the field
 - id: pdb
   command: vks-airlock upgrade preflight --check pdb
   summary: No PodDisruptionBudget will block the draining of a node.
+  detail: |-
+    Fails for a PodDisruptionBudget that lets no pod be evicted, or that shares pods with another, and names its
+    workloads. Every drain uses up a budget for a while, so in postflight it fails only when it holds up a Machine
+    although its pods are healthy.
+
+    From VKS 3.5 on a budget over no pod fails too, since VKS refuses it. That is a warning while
+    SystemChecksSucceeded is True.
+  basis: KB 345904, KB 422362 (vendor); how to see it beforehand is inferred
 - id: cluster-health
   command: vks-airlock upgrade preflight --check cluster-health
   summary: The cluster is not paused, VKS's own conditions hold, each Machine has a node, and no certificate is near expiry.
+  detail: |-
+    - fail: SystemChecksSucceeded is False. It warns under the override annotation, or after a finished rollout.
+    - warn: the override annotation is set; in preflight from VKS 3.6 on, upgrade fix has relaxed a product that
+      SystemChecksSucceeded knows by name.
+    - fail: AddonsReconciled is False; a paused Cluster; a failing or paused ClusterBootstrap; a ClusterClass whose
+      variables do not reconcile.
+    - In preflight, a topology that does not reconcile fails, and a cluster that is not Available warns.
+    - fail: a Machine without a node; in postflight, for over an hour.
+    - Certificates that expire within 30 days warn, and expired ones fail.
+  basis: KB 433183, 429609, 423284; VKS 3.8 release notes (field and inferred)
 - id: addon-repository
   command: vks-airlock upgrade preflight --check addon-repository
   summary: The installed add-on repository points at a private registry that holds its whole bundle.
+  detail: |-
+    - fail: an installed bundle repository names a public registry, does not exist, is not Ready, or is incomplete.
+    - fail before VKS is upgraded, else warn: VKS's default install names the site's repository, and lacks the
+      annotation that keeps it so. upgrade fix addon-repository adds it.
+    - warn: it names the site's repository, and the target is 3.7 or later, which adds a public install of its own.
+    - warn: an installed Helm repository is public or not Ready.
+
+    A bundle is dialled only when --service or --registry-map names its host. Otherwise a skip says that it was not.
+  basis: the vendor's manual and release notes; lab reports (field and inferred)
 - id: upgrade-readiness
   command: vks-airlock upgrade preflight --check upgrade-readiness
   summary: Cluster API's controllers have nothing to wait for, and no controller reports a bad condition on an object of the cluster.
+  detail: |-
+    Asks what Cluster API's webhook and controllers ask before they move, in v1beta1 and v1beta2, and quotes their
+    own messages. These fail:
+    - The last version has not arrived on the control plane and every pool, and the target is another.
+    - A KubeadmControlPlane, MachineDeployment, MachineSet or Machine is paused.
+    - A control plane Machine's API server, controller manager, scheduler or local etcd is unhealthy, unknown or
+      unreported.
+    - A control plane Machine has failed or is being deleted. A worker warns.
+    - A Machine has been deleting for over an hour. It warns where a budget holds it, which is pdb's failure.
+    - A ClusterClass has not been seen by its controller, a control plane is provisioning, or a MachineSet's own
+      preflight checks fail.
+    - A control plane is scaling, on Cluster API v1beta1. Otherwise that warns.
+
+    These warn:
+    - A controlPlaneRef that names nothing; in an upgrade that is under way, a drain of over ten minutes.
+    - What may be meant: a before-upgrade.hook annotation, defer-upgrade, hold-upgrade-sequence, the strategy
+      OnDelete.
+    - A hook that asks for time, or is still pending from the last upgrade.
+    - Any other bad condition on the Cluster, its control plane, pools, Machines, health checks, vSphere objects or
+      add-on kinds.
+
+    A condition is bad unless it is True. The exceptions are types that name an activity (RollingOut) or a fault
+    (...Failed, ...Pressure), which are bad when True, and those of severity Info. A fault that cluster-health or
+    addon reports is not repeated, nor are the conditions that only sum it up. In a cluster that is on its way to
+    the target, what every rollout shows is no fault.
+  basis: Cluster API v1.9.11 and v1.11.6 (vendor)
 - id: rehearsal
   command: vks-airlock upgrade preflight --check rehearsal --rehearse
   summary: The Supervisor and each cluster accept the upgrade's own writes, sent as dry runs.
+  detail: |-
+    Without --rehearse it is one skip. With it, these writes are sent as dry runs:
+    - To the Supervisor, the Cluster's change of version; and the topology controller's apply of the control plane:
+      its whole spec, as capi-topology, with the version and node-labels changed.
+    - To each cluster, the update of kube-system/kubeadm-config; the creation of tkg-system, vmware-system-antrea
+      and flow-aggregator, and an update of the system packages' namespaces that exist; and a Pod from each
+      DaemonSet and Deployment in those namespaces, kube-system and vmware-system-*.
+
+    A Pod is sent as daemon-set-controller or replicaset-controller where the user may impersonate that account,
+    since a policy may spare administrators. Otherwise it is sent as the user, and the result says so.
+    - pass: accepted; or the name is taken, which is looked up after admission.
+    - warn: accepted by the Supervisor with a Warning header; a refused version that was only guessed, that is set
+      through a TanzuKubernetesCluster, or that needs the target VKS; a full quota for a Deployment's pod.
+    - fail: refused by validation, a policy, PodSecurity, a quota or a webhook; a fail-closed webhook that does not
+      answer.
+    - unknown: a lack of rights; no answer; a missing namespace, service account or kubeadm-config; a webhook
+      without dry runs; a snapshot that holds no rehearsal for this target.
+
+    A pass replaces no other check: the Cluster's webhook accepts a version that does not exist, and a webhook that
+    answers now may be drained later.
+  basis: the answers of kube-apiserver 1.34 and Cluster API v1.11.6 (vendor); which writes an upgrade makes inside a cluster is inferred
 - id: capacity
   command: vks-airlock upgrade preflight --check capacity
   summary: There is room for the extra node of a rollout, in the pod range, the VM classes, the storage policies, their quota and the zones.
+  detail: |-
+    - fail: no quota gives the namespace the storage policy of a node's disk.
+    - warn: the quota has less room than one node's volumes and 10 GiB for its boot disk, whose real size only the
+      image knows.
+    - warn: the pod range has no more subnets than the cluster has nodes, or the namespace lacks a pool's VM class.
+    - warn: from VKS 3.6 and VCF 9.1 on, a pool without a zone whose storage class binds at once, in a namespace of
+      several zones.
+
+    Each cluster is judged alone, although those of one namespace share its quota.
+  basis: VM Operator's and the CSI driver's source (vendor); release notes and field reports; how to see it beforehand is inferred
 - id: cluster-class
   command: vks-airlock upgrade preflight --check cluster-class
   summary: The cluster's ClusterClass, or the one that VKS will move it to, carries the target Kubernetes version.
+  detail: |-
+    Fails when the class's labels min-version-supported and max-version-supported leave the target out, and VKS will
+    not move the cluster to a built-in class that takes it in; and for a TanzuKubernetesCluster whose target is past
+    1.32. What the catalog's table of classes shows stays with release. Either check, run alone, reports both.
+  basis: KB 404143; release notes; lab reports (field)
 - id: supervisor-services
   command: vks-airlock upgrade preflight --check supervisor-services
   summary: No other Supervisor Service is failing.
+  detail: |-
+    Warns of any other Supervisor Service whose package fails or is paused, by the rules of pkgi. Velero's stops
+    every new VM.
+  basis: VKS 3.5 and 3.6 release notes (inferred)
 - id: registry-trust
   command: vks-airlock upgrade preflight --check registry-trust
   summary: New nodes can read each CA that the cluster tells them to trust.
+  detail: |-
+    Fails when a Secret that the cluster's variables name for a CA is absent, lacks its key, or does not decode
+    twice to a PEM certificate. It does not ask whether that CA is the registry's, since nodes also inherit CAs from
+    the Supervisor.
+  basis: the vendor's manual; lab reports (field)
 - id: known-issue
   command: vks-airlock upgrade preflight --check known-issue
   summary: No object matches a rule of the catalog.
+  detail: |-
+    Reports the catalog's rules that belong to no other check: one version's bug with one cluster variable, and a
+    site's own. A finding's object ends in the issue's ID, so that a waiver covers one issue.
+  basis: each issue's own sources

@@ -24,10 +24,15 @@ func (a *app) catalogExplainCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "explain [CHECK | FILE | -]",
 		Short: "Explain a check, or name the known issues in an error or a log",
-		Long: `Given a check ID or an issue ID, say what it is about. Given a file or standard input with a pasted error or a
-whole log, name the known issues that it shows, with the cause, the check that confirms each, and the fix.
+		Long: `Given a check ID, say what it rests on, which state gives which status, what its fix does, and its known issues.
+Given an issue ID, describe that issue. Given a file or standard input with a pasted error or a whole log, name the
+known issues that it shows, with the cause, the check that confirms each, and the fix.
 
-Wrapped lines and escaped quotes do not matter. When nothing is recognised, the exit code is 3.`,
+Case, wrapped lines, quotes, escapes and colour codes do not matter, and a log of any size is streamed. A result
+headed "Possibly" rests on text that other faults print too. When nothing is recognised, the exit code is 3.
+
+What a check or an issue rests on is marked vendor (the vendor's own text, files or source code), field (a public
+field or lab report) or inferred. KB NUMBER stands for https://knowledge.broadcom.com/external/article/NUMBER.`,
 		Example: `  vks-airlock catalog explain managed-fields
   vks-airlock catalog explain capi-controller.log
   kubectl describe cluster -n team-a web | vks-airlock catalog explain -`,
@@ -114,6 +119,13 @@ func describeExplanation(known *catalog.Catalog, answer explanation) *printout {
 		text.line("Check %s", check.ID)
 		text.field("Passes if", check.Summary)
 		text.field("Run", check.Command)
+		text.field("Rests on", check.Basis)
+		if check.Detail != "" {
+			text.line("")
+		}
+		for line := range strings.Lines(check.Detail) {
+			text.line("%s", strings.TrimRight("   "+line, " \n"))
+		}
 	} else if len(answer.Matches) == 0 {
 		text.line("No known issue was recognised in this text. That does not mean that nothing is wrong.")
 		text.line("Next: run vks-airlock upgrade preflight, which looks at the site itself")

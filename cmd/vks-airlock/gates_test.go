@@ -80,9 +80,12 @@ func TestEveryCheckIsDocumentedAndInTheCatalog(t *testing.T) {
 		t.Fatal(err)
 	}
 	known, _ := catalog.Load()
-	for _, id := range known.CheckIDs() {
-		if !strings.Contains(string(page), "| `"+id+"` |") && !strings.Contains(string(page), "| [`"+id+"`]") {
-			t.Errorf("docs/checks.md has no row for %s", id)
+	for _, check := range known.Checks() {
+		if !strings.Contains(string(page), "| `"+check.ID+"` |") {
+			t.Errorf("docs/checks.md has no row for %s", check.ID)
+		}
+		if check.Detail == "" || check.Basis == "" {
+			t.Errorf("catalog explain %s lacks its detail or its basis", check.ID)
 		}
 	}
 	for _, id := range append(upgrade.Gate{}.CheckIDs(), upgrade.Gate{Postflight: true}.CheckIDs()...) {
