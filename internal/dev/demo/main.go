@@ -20,6 +20,9 @@ import (
 	"github.com/vks-airlock/vks-airlock/internal/testbed/sample"
 )
 
+// The proxy is a closed port, so only loopback can be reached, whatever a list names.
+var environment = []string{"VKS_AIRLOCK_SITE=site.yaml", "IMGPKG_ANON=true", "HTTPS_PROXY=http://127.0.0.1:1", "NO_PROXY=", "no_proxy="}
+
 type demo struct {
 	program, dir string
 	err          error
@@ -40,7 +43,8 @@ func run(program string) (err error) {
 		return err
 	}
 	defer os.RemoveAll(d.dir)
-	d.mirror()
+	d.fail(os.CopyFS(d.dir, os.DirFS(filepath.Join("testdata", "demo"))))
+	d.kit()
 	d.gates()
 	return d.err
 }
@@ -52,38 +56,68 @@ func startRegistry(identity *sample.Identity) *httptest.Server {
 	return server
 }
 
-func (d *demo) mirror() {
+const (
+	servicePath = "/vsphere/iaas/vsphere-kubernetes-service/3.6.3/vsphere-kubernetes-service"
+	addonsPath  = "/vsphere/supervisor/vks-standard-packages/3.6.0-20260416/vks-standard-packages"
+
+	siteFile = `kind: VKSAirlockSite
+formatVersion: 1
+registry: {project: "%s", ca: ca.pem}
+signer: {fingerprint: "%s"}
+catalog: catalog.yaml
+`
+	// catalogFile moves the release from the vendor's registry to the one that plays it.
+	catalogFile = `releases:
+- versions: [3.6.3]
+  bundle: %s
+  addons: %s
+  sources: [{name: the demo, basis: inferred, date: 2026-12-25}]
+`
+)
+
+func (d *demo) kit() {
 	identity := sample.NewCA("Demo TLS CA").Issue("loopback", sample.Loopback)
 	vendor, site := startRegistry(identity), startRegistry(identity)
 	defer vendor.Close()
 	defer site.Close()
-	const path = "/vsphere/iaas/vsphere-kubernetes-service/3.6.3/vsphere-kubernetes-service"
-	source, project := vendor.Listener.Addr().String()+path, site.Listener.Addr().String()+"/vks"
+	origin, project := vendor.Listener.Addr().String(), site.Listener.Addr().String()+"/vks"
+	service, addons := origin+servicePath+":3.6.3", origin+addonsPath+":3.6.0-20260416"
 	publisher, signer := sample.NewPublisher(vendor.Client().Transport), sample.NewSigner("Demo Vendor")
-	root := publisher.Release(source, "3.6.3", signer)
+	root := publisher.Release(origin+servicePath, "3.6.3", signer)
+	publisher.Bundle(addons, "add-ons", publisher.Image(origin+addonsPath, sample.Layer("cert-manager", "1.18")))
 	d.write("ca.pem", sample.PEM(identity.Root()))
-	d.write("vks-3.6.3.yaml", []byte(sample.ServiceYAML("3.6.3+v1.35", source+":3.6.3")))
-	const ca = " --registry-ca-cert-path ca.pem"
-	pin := " --signer-fingerprint " + sample.Fingerprint(signer.Certificate)
+	d.write("catalog.yaml", fmt.Appendf(nil, catalogFile, service, addons))
+	settings := fmt.Appendf(nil, siteFile, project, sample.Fingerprint(signer.Certificate))
+	d.write("site.yaml", settings)
+	fmt.Printf("# The site file gives every command its defaults.\n$ export VKS_AIRLOCK_SITE=site.yaml; cat site.yaml\n%s", settings)
 
-	d.step("On the connected side, export the release that the service YAML names.", 0, "mirror vks-3.6.3.yaml --to-tar vks-3.6.3.tar"+ca)
-	d.step("Inside the gap, prove the archive against the signer's fingerprint.", 0, "verify vks-3.6.3.tar"+pin)
-	d.step("Push it, and get the YAML for vCenter.", 0, "mirror vks-3.6.3.tar --to-project "+project+" --service-output vks-3.6.3-site.yaml"+pin+ca)
+	d.step("Inside the gap, plan from a saved snapshot of the Supervisor.", 0, "kit plan --from ready.json --to-vks 3.6.3 --to-kubernetes 1.35 --save kit.yaml")
+	d.write("vks-3.6.3.yaml", []byte(sample.ServiceYAML("3.6.3+v1.35", service)))
+	d.step("On the connected side, with the vendor's YAML beside the list, fetch it all.", 0, "kit build kit.yaml --to-dir usb")
+	contents, err := os.ReadFile(filepath.Join(d.dir, "usb", "kit.json"))
+	d.fail(err)
+	d.step("Inside again, check every byte and fill the registry.", 0, "kit load usb --digest "+sample.Digest(contents)+" --output-dir ready")
 
-	signature, err := name.NewTag(project + path + ":" + sample.TagOf(root, ".sig"))
+	signature, err := name.NewTag(project + servicePath + ":" + sample.TagOf(root, ".sig"))
 	if err == nil && d.err == nil {
 		err = remote.Delete(signature, publisher.Options...)
 	}
 	d.fail(err)
-	d.step("Now the signature is taken away, as imgpkg leaves a copy without --cosign-signatures.", 1, "verify vks-3.6.3-site.yaml"+ca)
-	d.step("Only the signatures need to cross again.", 0, "mirror vks-3.6.3.yaml --signatures-only --to-tar signatures.tar"+pin+ca)
-	d.step("Add them to the copy.", 0, "mirror signatures.tar --to-project "+project+pin+ca)
-	d.step("The copy is good again.", 0, "verify vks-3.6.3-site.yaml --against vks-3.6.3.tar --deep"+pin+ca)
+	d.step("Now the signature is taken away, as imgpkg leaves a copy without --cosign-signatures.", 1, "verify ready/vks-3.6.3.yaml")
+	d.step("The kit's archive puts it back.", 0, "mirror usb/"+d.serviceArchive())
+}
+
+func (d *demo) serviceArchive() string {
+	found, _ := filepath.Glob(filepath.Join(d.dir, "usb", "vsphere-kubernetes-service*.tar")) // Only a malformed pattern fails.
+	if len(found) != 1 {
+		d.fail(errors.New("the kit should hold one archive of VKS"))
+		return ""
+	}
+	return filepath.Base(found[0])
 }
 
 func (d *demo) gates() {
-	d.fail(os.CopyFS(d.dir, os.DirFS(filepath.Join("testdata", "demo"))))
-	d.step("The gates, on saved snapshots. This site's upgrade would stick.", 1, "upgrade preflight --from blocked.json")
+	d.step("The gates, on saved snapshots. This cluster's upgrade would stick.", 1, "upgrade preflight --from blocked.json")
 	d.step("The same site, mended.", 0, "upgrade preflight --from ready.json")
 	d.step("During the upgrade.", 4, "upgrade postflight --from rolling.json --baseline ready.json")
 	d.step("After it.", 0, "upgrade postflight --from after.json --baseline ready.json")
@@ -105,7 +139,7 @@ func (d *demo) step(story string, wantExit int, arguments string) {
 	}
 	fmt.Printf("\n# %s\n$ vks-airlock %s\n", story, arguments)
 	cmd := exec.Command(d.program, strings.Fields(arguments)...)
-	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.Env = d.dir, os.Stdout, os.Stderr, append(os.Environ(), "IMGPKG_ANON=true")
+	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.Env = d.dir, os.Stdout, os.Stderr, append(os.Environ(), environment...)
 	if err := cmd.Run(); cmd.ProcessState.ExitCode() != wantExit {
 		d.fail(errors.Join(fmt.Errorf("the command should have exited with %d", wantExit), err))
 	}
