@@ -21,7 +21,11 @@ func (a *app) catalogPathCommand() *cobra.Command {
 before each, and the bundles to mirror.
 
 A service YAML may stand in place of either version, and its constraints then outrank the catalog's.
-A version or a hop that the catalog does not know gives exit code 3.`,
+A version or a hop that the catalog does not know gives exit code 3.
+
+Nothing is guessed: that goes for a patch of a listed version too, and for a hop to 3.4 or lower, whose constraints
+are not known. A downgrade gives exit code 2. Each hop also lists the known issues of its release, and the steps
+that a skipped release would have asked for.`,
 		Example:           "  vks-airlock catalog path --from 3.3.1 --to 3.8.0\n  vks-airlock catalog path --from 3.5.0 --to vks-3.6.3.yaml -o json",
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,

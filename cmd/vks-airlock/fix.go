@@ -34,7 +34,14 @@ kubectl command. Nothing is changed without --apply.
   addon             show the remedies for ambiguous CNI releases; never applied
 
 With --apply it checks your permissions, asks, saves the old state to a journal before each write, and ends
-by running the check again. If it is cut short, run the same command again. upgrade undo takes it back.`,
+by running the check again. If it is cut short, run the same command again. upgrade undo takes it back.
+
+Clusters are taken one after another, and one that goes wrong does not stop the rest. Under a printed plan, the
+faults behind it show as warnings, and the exit code is 0. It is 1 if a step went wrong, a permission is missing,
+the plan was declined or the fix cannot mend what the check finds, and 4 if a wait ran out.
+
+A diff hides webhook URLs and the annotations that stay as they are, since those can hold credentials. With -o json
+the plan is the field plan, and each step that was taken has "done": true. Later runs of a fix add to its journal.`,
 		Example: `  vks-airlock upgrade fix gatekeeper --cluster shop/web
   vks-airlock upgrade fix gatekeeper --cluster shop/web --strategy remove --journal web.json --apply
   vks-airlock upgrade fix managed-fields --apply --yes
@@ -98,7 +105,15 @@ func (a *app) undoCommand() *cobra.Command {
 It restores only the fields that the fix changed. Where somebody else has changed one since, it leaves the
 object alone and says so. It also says what cannot be undone, such as a restart or an upgrade that has begun.
 A fail-closed webhook is restored only when its backend is running.
--n and --cluster narrow it to some of the journal's clusters.`,
+-n and --cluster narrow it to some of the journal's clusters.
+
+It also leaves an object alone, with exit code 1, if it was deleted and has been made again with other content, or
+if the workload cluster is not the journal's. Where undo itself starts a webhook's backend, it waits for a ready pod.
+An exemption from a webhook that has no Service at all is taken back with a note. The plan hides what the fix's plan
+hides, so the command for such an object reads it from the journal with jq.
+
+The Supervisor may be reached under another address than the journal's, as from a control plane VM. If none of the
+journal's Supervisor objects is found there, they are unknown.`,
 		Example: `  vks-airlock upgrade undo --journal web.json
   vks-airlock upgrade undo --journal web.json --cluster shop/web --apply`,
 		Args: cobra.NoArgs,

@@ -26,8 +26,36 @@ and reports what the servers refuse. A dry run stores nothing, but needs the rig
 
 --service is for an upgrade of VKS itself, and --to-kubernetes for one of the clusters. With --service
 alone, what would only stall a later cluster rollout is a warning. With neither, each cluster is judged
-for the version that it has already requested, else for its next minor.`,
-		Example: `  vks-airlock upgrade preflight --service vks-3.6.3-harbor.yaml --save before.json
+for the version that it has already requested, else for its next minor.
+
+Targets
+  --to-kubernetes takes a minor (1.35), a version (v1.35.0+vmware.2) or a release's name. A minor stands for its
+  newest release that is Ready and Compatible, or for an upgrade within it that is under way.
+
+Clusters
+  Those that are being deleted are left out. A user who may not list across namespaces gets the context's
+  namespace. Cluster API is read as v1beta2 where that is served, else as v1beta1, with one paged list for each kind.
+  Of a kubeconfig Secret, only the server, its CA and the inline token or client certificate are used: never an
+  exec plugin, a file path or a proxy. From eight clusters on, those Secrets are listed where the user may.
+  A --workload-context that leads to the Supervisor or to another cluster is refused. Behind another address, such
+  as a tunnel, its nodes are compared with the cluster's Machines, and a stranger makes the checks unknown.
+  A login that may not list nodes is taken at its word.
+
+The registry
+  --service runs verify on the YAML's bundle, and on the installed one if it is in the same registry. In a mapped
+  depot the image is looked for without its leading /vcf, and then with it.
+
+Snapshots
+  --save refuses a fix's journal and the files that the run reads. Any other file at that path is first kept beside
+  it, under the time of its last change. --check reads only what those checks need, so its snapshot serves only them.
+  --from gives the findings of the run that saved the file, with its targets unless you name others. Another image,
+  or other signer flags, make the bundle's findings unknown. A cluster that the run left out cannot be asked for.
+
+Suggested commands
+  They repeat the run's kubeconfig, context, catalog, registry and signer flags, but never a login. One for a
+  workload cluster with no context of its own first fetches that cluster's kubeconfig into the working directory.
+  A replay suggests the commands of the run that saved it, unless you give --kubeconfig or --context.`,
+		Example: `  vks-airlock upgrade preflight --service ready/vks-3.6.3.yaml --save before.json
   vks-airlock upgrade preflight --cluster team-a/web --to-kubernetes 1.35 --rehearse
   vks-airlock upgrade preflight --from before.json --report ticket.html`,
 		Args: noGateArguments,
@@ -45,8 +73,28 @@ func (a *app) postflightCommand() *cobra.Command {
 or relaxed. It only reads.
 
 The target is that of --service and --to-kubernetes, else the baseline's, else each cluster's own spec.
-A rollout that is still moving is pending (exit 4), and one that is stuck on an error fails.`,
-		Example: `  vks-airlock upgrade postflight --service vks-3.6.3-harbor.yaml --baseline before.json --wait 45m
+A rollout that is still moving is pending (exit 4), and one that is stuck on an error fails.
+
+Clusters, the registry and snapshots are handled as upgrade preflight --help describes.
+
+Waiting
+  --wait looks again until the gate opens or the time is up, at pauses that grow from 1 to 15 seconds. Failures and
+  lost connections do not end it, since VKS can show an error for about 30 minutes after its upgrade. What only other
+  flags mend does: an untrusted certificate, an unmapped depot, or a registry login refused in the first look.
+  It stays on the Supervisor of its first look, and picks up a new login to that context. A bundle that has passed
+  is not verified again. Once the time is up, a request gets 5 seconds and a bundle 10, and the last state is
+  reported, with an error if the last look did not work.
+
+Baselines
+  A baseline's Kubernetes target, with the release that a minor stood for, holds for its own clusters. Others are
+  held to their own spec, and listed. A fault counts as gone only if its check looked at the same thing again.
+  A baseline is held to its site by its clusters' UIDs, or else their creation times, so the address may differ.
+  - Its clusters' names are there, but as other objects: exit 2.
+  - The run names a cluster or a namespace that it lacks: exit 2, or a warning with --to-kubernetes or if only
+    VKS is upgraded.
+  - Another address that no UID ties to it, one cluster made again, or one deleted: a warning.
+  - None of its clusters is there, or the user's rights hide one: unknown.`,
+		Example: `  vks-airlock upgrade postflight --baseline before.json --wait 45m
   vks-airlock upgrade postflight --cluster team-a/web --to-kubernetes 1.35`,
 		Args: noGateArguments,
 	}

@@ -23,14 +23,19 @@ const exitCodeHelp = `Exit codes:
 
 // finishCommands gives the whole tree what all commands have in common.
 func (a *app) finishCommands(root *cobra.Command) {
-	root.Example = `  # on the connected side
-  vks-airlock mirror vks-3.6.3.yaml --to-tar vks-3.6.3.tar
-  # inside the gap
-  vks-airlock verify vks-3.6.3.tar
-  vks-airlock mirror vks-3.6.3.tar --to-project harbor.corp/vks --service-output vks-3.6.3-harbor.yaml
+	root.Example = `  export VKS_AIRLOCK_SITE=site.yaml
+  # inside the gap: what does this site need?
+  vks-airlock kit plan --to-vks 3.6.3 --to-kubernetes 1.35 --save kit.yaml
+  # on the connected side
+  vks-airlock kit build kit.yaml --to-dir /media/usb
+  # inside again
+  vks-airlock kit load /media/usb --digest DIGEST --output-dir ready
+  vks-airlock vcenter register ready/vks-3.6.3.yaml --apply
   # before and after the upgrade in vCenter
-  vks-airlock upgrade preflight --service vks-3.6.3-harbor.yaml --save before.json
-  vks-airlock upgrade postflight --service vks-3.6.3-harbor.yaml --baseline before.json --wait 45m`
+  vks-airlock upgrade preflight --service ready/vks-3.6.3.yaml --rehearse --save before.json
+  vks-airlock upgrade postflight --baseline before.json --wait 45m
+  # later
+  vks-airlock prune --unused`
 	root.Version = version
 	root.Flags().Bool("version", false, "print the version")
 	root.SetFlagErrorFunc(explainFlagError)

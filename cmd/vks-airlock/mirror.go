@@ -22,7 +22,35 @@ After any fault, the same command continues where it stopped.
 
 A SOURCE is a service YAML, an archive (imgpkg's too), a directory of archives, a lock file, or a registry reference.
 The flags of imgpkg copy work too. The login of the --registry-* flags goes to the destination's registry, or to the
-source's when the destination is a file. Set IMGPKG_REGISTRY_HOSTNAME_0 and its kin for any other.`,
+source's when the destination is a file. Set IMGPKG_REGISTRY_HOSTNAME_0 and its kin for any other.
+
+Sources
+  An image is read from its bundle's repository, and from the registry in images.yml only if it is not there, so a
+  mirror is a source with the origin gone. Every bundle of a --service YAML must be among the sources: by its digest,
+  or else by its tag and path, under any host.
+  The whole list is planned before the first write: if the disk or Harbor's quota cannot take it, nothing is written.
+  Then up to eight bundles move at once, one that fails does not stop the others, and a shared layer travels once.
+  - A bundle that is named twice is held to the stricter demand, and its archive carries the stricter YAML.
+  - An archive and its -signatures.tar are read as one, and a --since archive takes its layers from one beside it.
+  - Two different bundles for one tag are both refused, also with --overwrite.
+  - An output that would replace an input or another output, by any path, is exit 2. A link is written through.
+
+Exports
+  F.partial is locked against a second run, and becomes F only when it is whole and synced. Bytes from an earlier run
+  are hashed before they count, and if the tag has moved, the export starts afresh. The blobs of an existing F are
+  reused, and it stays until the new one is done. A partial archive replaces a whole one only with --overwrite.
+
+Pushes
+  The order is blobs, manifests, signatures, locations images, and the version tag last, so that an interrupted push
+  does not look usable. A write counts only if the answer names its digest, or the registry then serves it.
+  - A second run writes nothing. Over a damaged copy it restores what is missing, and hashes what it restored.
+  - The site's own entries in a .sig or .att are merged with the source's. Its own .sbom stays under
+    sha256-HEX.imgpkg, with a warning. An archive of signatures is refused if their subjects are not there.
+  - A version tag, or a tag sha256-HEX that names an image of the site's, is moved only with --overwrite.
+  - Each such tag is read again just before it is written. A registry has no conditional write, so the moment
+    between those two requests is not covered.
+  - After a push into an empty repository, the root, its signature, its locations image and the size of each layer
+    over 1 MiB are read back. After any other, and before --service-output, all of verify --against SOURCE runs.`,
 		Example: `  vks-airlock mirror vks-3.6.3.yaml --to-tar vks-3.6.3.tar
   vks-airlock mirror vks-3.6.3.tar --to-project harbor.corp/vks --service-output vks-3.6.3-harbor.yaml
   vks-airlock mirror from-imgpkg.tar --service vks-3.6.3.yaml --to-project harbor.corp/vks --service-output vks-3.6.3-harbor.yaml

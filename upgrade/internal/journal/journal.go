@@ -1,5 +1,5 @@
 // Package journal keeps the record of what a fix changed, so that it can be continued and undone.
-// The format is described in docs/fixes.md. Every later release must still read version 1.
+// The format is described in docs/formats.md. Every later release must still read version 1.
 package journal
 
 import (
