@@ -1,6 +1,10 @@
 package report
 
-import "cmp"
+import (
+	"cmp"
+	"fmt"
+	"strings"
+)
 
 // fleetTable links each cluster's row to its worst finding.
 func (p page) fleetTable() {
@@ -23,7 +27,14 @@ func (p page) fleetTable() {
 		lines = append(lines, markupf(`<tr><th scope="row">%s</th><td class="id">%s</td><td class="id">%s</td><td><span class="badge %s">%s</span></td><td>%s</td></tr>`,
 			row.Name, row.Version, cmp.Or(row.Target, "-"), row.worst, row.verdict, blockers))
 	}
-	p.add(`<h2>%s</h2>`, plural(len(rows), "cluster"))
+	var counts []string
+	for from, to := 0, 0; from < len(rows); from = to {
+		for to < len(rows) && rows[to].verdict == rows[from].verdict {
+			to++
+		}
+		counts = append(counts, fmt.Sprint(to-from, " ", strings.ToLower(rows[from].verdict)))
+	}
+	p.add(`<h2>%s: %s</h2>`, plural(len(rows), "cluster"), strings.Join(counts, ", "))
 	p.table(`<th>Cluster</th><th>Version</th><th>Target</th><th>Verdict</th><th>Blocked by</th>`, lines)
 }
 

@@ -31,9 +31,13 @@ spec: {addonRef: {name: antrea}, version: 2.5.0+vmware.1, kubernetesVersionConst
 func TestUpgradeFromBlockedToDone(t *testing.T) {
 	supervisor := kubetest.Shared(t, "gates-supervisor", kubetest.SupervisorCRDs("v1beta2")...)
 	s := site{T: t, supervisor: supervisor, workload: kubetest.Shared(t, "gates-workload", kubetest.WorkloadCRDs()...)}
+	t.Setenv("KUBECONFIG", supervisor.Kubeconfig) // As a flag, its path would be saved.
 	stage := func(name string, gate upgrade.Gate, faults ...string) *upgrade.Snapshot {
 		t.Helper()
-		snapshot, r := s.collect(gate)
+		snapshot, r, err := gate.Wait(t.Context(), upgrade.WaitOptions{})
+		if err != nil {
+			t.Fatal(err)
+		}
 		want(t, r, faults...)
 		if os.Getenv("UPDATE_DEMO") != "" {
 			if err := snapshot.Save(filepath.Join("..", "testdata", "demo", name+".json")); err != nil {
