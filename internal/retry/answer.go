@@ -1,6 +1,7 @@
 package retry
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -33,17 +34,24 @@ func (e *StatusError) Error() string {
 
 // Refusal describes an unwanted answer. The caller closes its body.
 func (c *Client) Refusal(resp *http.Response) *StatusError {
-	e := &StatusError{Request: describe(resp.Request), Status: resp.StatusCode, RetryAfter: retryAfter(resp.Header)}
-	var body struct {
-		Errors []struct{ Code, Message string }
-	}
-	if json.NewDecoder(io.LimitReader(resp.Body, 64<<10)).Decode(&body) == nil && len(body.Errors) > 0 {
-		e.Code, e.Message = body.Errors[0].Code, c.Secrets.hide(body.Errors[0].Message)
-		if len(e.Message) > 400 {
-			e.Message = strings.ToValidUTF8(e.Message[:400], "") + "…"
+	return c.refusal(resp, func(text []byte) (code, message string) {
+		var body struct {
+			Errors []struct{ Code, Message string }
 		}
+		if json.NewDecoder(bytes.NewReader(text)).Decode(&body) != nil || len(body.Errors) == 0 {
+			return "", ""
+		}
+		return body.Errors[0].Code, body.Errors[0].Message
+	})
+}
+
+func (c *Client) refusal(resp *http.Response, explain func([]byte) (code, message string)) *StatusError {
+	text, _ := io.ReadAll(io.LimitReader(resp.Body, 64<<10)) // The status says enough.
+	code, message := explain(text)
+	if message = c.Secrets.Hide(message); len(message) > 400 {
+		message = strings.ToValidUTF8(message[:400], "") + "…"
 	}
-	return e
+	return &StatusError{Request: describe(resp.Request), Status: resp.StatusCode, Code: code, Message: message, RetryAfter: retryAfter(resp.Header)}
 }
 
 func retryAfter(header http.Header) time.Duration {
@@ -115,7 +123,8 @@ func (s *Secrets) Add(values ...string) {
 	}
 }
 
-func (s *Secrets) hide(text string) string {
+// Hide takes them out of text.
+func (s *Secrets) Hide(text string) string {
 	for secret := range s.known.Range {
 		text = strings.ReplaceAll(text, secret.(string), "***")
 	}

@@ -13,6 +13,8 @@ const maxAPIAnswer = 16 << 20
 type API struct {
 	Client *Client
 	Gate   *Gate
+	// Explain, if set, finds the server's own code and message in the body of a refusal.
+	Explain func(body []byte) (code, message string)
 }
 
 // RoundTrip returns an answer whose body has been read whole.
@@ -27,7 +29,7 @@ func (a API) RoundTrip(req *http.Request) (answer *http.Response, err error) {
 		}
 		defer resp.Body.Close()
 		if resp.StatusCode/100 != 2 {
-			return a.Client.Refusal(resp)
+			return a.refusal(resp)
 		}
 		if err := CheckNoWebPage(resp); err != nil {
 			return err
@@ -46,4 +48,11 @@ func (a API) RoundTrip(req *http.Request) (answer *http.Response, err error) {
 		err = attempt()
 	}
 	return answer, err
+}
+
+func (a API) refusal(resp *http.Response) *StatusError {
+	if a.Explain == nil {
+		return a.Client.Refusal(resp)
+	}
+	return a.Client.refusal(resp, a.Explain)
 }

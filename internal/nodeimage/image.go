@@ -1,0 +1,173 @@
+package nodeimage
+
+import (
+	"bytes"
+	"context"
+	"encoding/xml"
+	"fmt"
+	"io"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/vks-airlock/vks-airlock/internal/archive"
+	"github.com/vks-airlock/vks-airlock/internal/oci"
+)
+
+const (
+	maxFiles = 64
+	// textLimit bounds the manifest, the certificate and the descriptor, of which the largest has some 200 KB.
+	textLimit = 16 << 20
+)
+
+// textKinds are the files that every image has one of, in the order in which vCenter must get them.
+var textKinds = []string{".mf", ".cert", ".ovf"}
+
+// Image is an item's files, wherever they are.
+type Image struct {
+	Name  string
+	Files []File
+}
+
+// File is one file of an image.
+type File struct {
+	Name string
+	Size int64
+	// SHA256 is the content's sum in hex, where that is known already.
+	SHA256 string
+	Open   func(offset int64) (io.ReadCloser, error)
+}
+
+func (f File) rank() int {
+	if i := slices.Index(textKinds, strings.ToLower(path.Ext(f.Name))); i >= 0 {
+		return i
+	}
+	return len(textKinds)
+}
+
+// IsKept reports whether vCenter stores the file. It only reads the manifest and the certificate.
+func (f File) IsKept() bool { return f.rank() > 1 }
+
+// Signed is an image whose signature holds. Its Files are the manifest, the certificate, the descriptor and then
+// the disks. The first three are in memory and have been checked, and the manifest lists every disk.
+type Signed struct {
+	Image
+	Signature
+	listed manifest
+}
+
+// Inspect checks all of an image but its disks' bytes. A fault that it proves is an oci.DamageError.
+func Inspect(image Image) (*Signed, error) {
+	if len(image.Files) > maxFiles {
+		return nil, oci.Damaged("it has %d files, and the limit is %d", len(image.Files), maxFiles)
+	}
+	s := &Signed{Image: Image{image.Name, slices.Clone(image.Files)}}
+	slices.SortStableFunc(s.Files, func(a, b File) int { return a.rank() - b.rank() })
+	var texts [][]byte
+	for rank, kind := range textKinds {
+		if n := len(slices.DeleteFunc(slices.Clone(s.Files), func(f File) bool { return f.rank() != rank })); n != 1 {
+			return nil, oci.Damaged("it has %d %s files, and must have one", n, kind)
+		}
+		text, err := s.Files[rank].hold()
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", s.Files[rank].Name, err)
+		}
+		texts = append(texts, text)
+	}
+	var err error
+	if s.Signature, err = checkSignature(texts[1], texts[0]); err != nil {
+		return nil, err
+	}
+	if s.listed, err = parseManifest(texts[0]); err != nil {
+		return nil, err
+	}
+	if err := s.checkInventory(texts[2]); err != nil {
+		return nil, err
+	}
+	return s, s.check(context.Background(), &s.Files[2])
+}
+
+// hold reads the file once, so that what was checked is what is used.
+func (f *File) hold() ([]byte, error) {
+	if f.Size > textLimit {
+		return nil, oci.Damaged("it is larger than the limit of %d MiB", textLimit>>20)
+	}
+	content, err := f.Open(0)
+	if err != nil {
+		return nil, err
+	}
+	defer content.Close()
+	text := make([]byte, f.Size)
+	if _, err := io.ReadFull(content, text); err != nil {
+		return nil, err
+	}
+	f.SHA256 = strings.TrimPrefix(oci.Digest(text), "sha256:")
+	f.Open = func(offset int64) (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(text[offset:])), nil }
+	return text, nil
+}
+
+// checkInventory requires that the manifest, the descriptor and the item agree on which files there are.
+func (s *Signed) checkInventory(descriptor []byte) error {
+	held := map[string]bool{}
+	for _, f := range s.Files[2:] {
+		if _, isListed := s.listed[f.Name]; !isListed {
+			return oci.Damaged("its manifest does not list %s, so the signature does not cover that file", f.Name)
+		}
+		held[f.Name] = true
+	}
+	for name := range s.listed {
+		if !held[name] {
+			return oci.Damaged("it lacks %.200q, which its manifest lists", name)
+		}
+	}
+	var envelope struct {
+		Files []struct {
+			Href string `xml:"href,attr"`
+		} `xml:"References>File"`
+	}
+	_ = xml.Unmarshal(descriptor, &envelope) // Its form is vCenter's to judge.
+	for _, file := range envelope.Files {
+		if !held[file.Href] {
+			return oci.Damaged("it lacks %.200q, which its descriptor needs", file.Href)
+		}
+	}
+	return nil
+}
+
+// CheckDisks holds each disk to the manifest, and gives each its SHA256. It reads only those whose sum is not known.
+func (s *Signed) CheckDisks(ctx context.Context) error {
+	for i := len(textKinds); i < len(s.Files); i++ {
+		if err := s.check(ctx, &s.Files[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Signed) check(ctx context.Context, f *File) error {
+	want := s.listed[f.Name]
+	if f.SHA256 != "" && want.isSHA256() {
+		return want.compare(f.Name, f.SHA256)
+	}
+	content, err := f.Open(0)
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	sums := want.start()
+	if err := archive.Copy(ctx, sums, content); err != nil {
+		return err
+	}
+	f.SHA256 = hexSum(sums.sha256)
+	return want.compare(f.Name, hexSum(sums.listed))
+}
+
+// IsWeak reports whether the signature, or a sum under it, rests on SHA-1.
+func (s *Signed) IsWeak() bool {
+	for _, sum := range s.listed {
+		if sum.algorithm == algorithms["SHA1"] {
+			return true
+		}
+	}
+	return s.algorithm == algorithms["SHA1"]
+}

@@ -1,0 +1,133 @@
+package nodeimage
+
+import (
+	"context"
+	"crypto"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/vks-airlock/vks-airlock/internal/archive"
+	"github.com/vks-airlock/vks-airlock/internal/oci"
+	"github.com/vks-airlock/vks-airlock/internal/userfile"
+)
+
+// Part is where a file, or the next piece of one, is stored.
+type Part struct {
+	Path string
+	Size int64
+}
+
+// place returns the file that holds the part so far, and how much of it that has.
+func (p Part) place() (path string, held int64) {
+	if info, err := os.Lstat(p.Path); err == nil && info.Mode().IsRegular() && info.Size() == p.Size {
+		return p.Path, p.Size
+	}
+	path = filepath.Join(filepath.Dir(p.Path), "."+filepath.Base(p.Path)+".partial")
+	if info, err := os.Lstat(path); err == nil && info.Mode().IsRegular() && info.Size() <= p.Size {
+		held = info.Size()
+	}
+	return path, held
+}
+
+// Need is the room that the part has yet to claim.
+func (p Part) Need() int64 {
+	_, held := p.place()
+	return p.Size - held
+}
+
+// Store writes one of the image's files, and returns the SHA-256 of each part. It continues what an earlier call
+// has left, and the parts get their names only once the whole has matched the manifest. count is told of each byte.
+func (s *Signed) Store(ctx context.Context, f File, parts []Part, count func(int64)) ([]string, error) {
+	want, isListed := s.listed[f.Name]
+	if !isListed {
+		want = sum{crypto.SHA256, f.SHA256}
+	}
+	for {
+		t := &transfer{file: f, whole: want.start(), count: count}
+		sums, err := t.run(ctx, parts)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", f.Name, err)
+		}
+		mismatch := want.compare(f.Name, hexSum(t.whole.listed))
+		for _, part := range parts {
+			if path, _ := part.place(); mismatch != nil {
+				err = errors.Join(err, os.Remove(path))
+			} else if path != part.Path {
+				err = errors.Join(err, userfile.Rename(path, part.Path))
+			}
+		}
+		// What was there before may have been damaged since, so that earns a fresh try.
+		if err != nil || mismatch == nil || !t.hasReused {
+			return sums, errors.Join(mismatch, err)
+		}
+		count(-f.Size)
+	}
+}
+
+// transfer is one pass over a file.
+type transfer struct {
+	file      File
+	whole     running
+	count     func(int64)
+	offset    int64
+	hasReused bool
+}
+
+func (t *transfer) Write(data []byte) (int, error) {
+	t.offset += int64(len(data))
+	t.count(int64(len(data)))
+	return t.whole.Write(data)
+}
+
+func (t *transfer) run(ctx context.Context, parts []Part) (sums []string, err error) {
+	for _, part := range parts {
+		own, seen := t.whole.sha256, io.Writer(t)
+		if len(parts) > 1 {
+			own = sha256.New()
+			seen = io.MultiWriter(t, own)
+		}
+		if err := t.fill(ctx, part, seen); err != nil {
+			return nil, err
+		}
+		sums = append(sums, hexSum(own))
+	}
+	return sums, nil
+}
+
+func (t *transfer) fill(ctx context.Context, part Part, seen io.Writer) error {
+	path, held := part.place()
+	flags := os.O_RDWR
+	switch held {
+	case 0:
+		_ = os.Remove(path) // If it stays, the next line fails.
+		flags |= os.O_CREATE | os.O_EXCL
+	case part.Size:
+		flags = os.O_RDONLY
+	}
+	stored, err := os.OpenFile(path, flags, 0o644)
+	if err != nil {
+		return err
+	}
+	defer stored.Close()
+	t.hasReused = t.hasReused || held > 0
+	end := t.offset + part.Size
+	if err := archive.Copy(ctx, seen, io.LimitReader(stored, held)); err != nil || held == part.Size {
+		return err
+	}
+	rest, err := t.file.Open(t.offset)
+	if err != nil {
+		return err
+	}
+	defer rest.Close()
+	if err := archive.Copy(ctx, io.MultiWriter(stored, seen), io.LimitReader(rest, end-t.offset)); err != nil {
+		return err
+	}
+	if t.offset != end {
+		return oci.Damaged("it ends at byte %d of %d", t.offset, t.file.Size)
+	}
+	return errors.Join(stored.Sync(), stored.Close())
+}

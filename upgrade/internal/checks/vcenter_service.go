@@ -1,0 +1,60 @@
+package checks
+
+import (
+	"github.com/vks-airlock/vks-airlock/internal/vsphere"
+	"github.com/vks-airlock/vks-airlock/report"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/snapshot"
+)
+
+// vCenter installs the YAML that was registered first, whatever the file says now. It also keeps the last precheck and,
+// from 9.1, the Supervisor's own verdict on the signature. Both are only read, so they may be old: each is shown with its time.
+var vcenterService = &Check{ID: vsphere.CheckService, Site: func(in *Input) []report.Finding {
+	facts := in.Snapshot.VCenter
+	findings := append([]report.Finding{facts.JudgeImage(in.Service.File, []string{in.Service.Image})}, facts.JudgeState()...)
+	if registered := facts.Registration.Value; registered == nil || registered.State == "" {
+		return findings
+	}
+	return append(findings, storedPrecheck(facts), in.signatureVerdict(facts))
+}}
+
+func storedPrecheck(facts *vsphere.Facts) report.Finding {
+	const rerun = "run the compatibility check in vCenter, where the version is chosen for the Supervisor."
+	f, precheck := report.Finding{Object: facts.Question.Object() + "/precheck"}, facts.Precheck.Value
+	switch {
+	case precheck == nil:
+		return facts.Precheck.Unanswered(facts, f.Object, "what its last precheck found")
+	case precheck.Status == "":
+		leaveOpen(&f, report.Warn)
+		f.Message, f.Remedy = "vCenter has no precheck of this version, so whether it finds it compatible is not known.", "To know before the upgrade, "+rerun
+	case precheck.Status == "COMPATIBLE":
+		f.Status, f.Message = report.Pass, "vCenter's precheck of "+precheck.Time+" found the version compatible."
+	default:
+		f.Status, f.Message = report.Fail, "vCenter's precheck of "+precheck.Time+" found the version incompatible, so it would refuse the upgrade."
+		f.Evidence, f.Remedy = precheck.Messages, "Mend what it names, and then "+rerun
+	}
+	return f
+}
+
+func (in *Input) signatureVerdict(facts *vsphere.Facts) report.Finding {
+	f, verdict := report.Finding{Object: facts.Question.Object() + "/signature"}, facts.Verdict.Value
+	if verdict == nil {
+		return facts.Verdict.Unanswered(facts, f.Object, "whether the Supervisor trusts the signature")
+	}
+	f.Evidence = append([]string{"Last verified at " + verdict.Time}, verdict.Messages...)
+	bundle := in.Snapshot.Bundle(snapshot.TargetBundle, in.Service.Image)
+	switch {
+	case verdict.Status == "UNSIGNED" || verdict.Status == "UNTRUSTED":
+		f.Status, f.Message = report.Fail, "The Supervisor's own verdict on the bundle is "+verdict.Status+", so its pods would be denied."
+		f.Remedy = "Bring the vendor's signature into the registry with vks-airlock mirror SOURCE --signatures-only, and wait for the Supervisor to look again."
+	case verdict.Status != "TRUSTED":
+		f.Status, f.Message = report.Unknown, "The Supervisor has no verdict on the bundle's signature: it says "+verdict.Status+"."
+		f.Remedy = "Check that the Supervisor reaches the registry, and has a login for a private project."
+	case bundle != nil && bundle.Summary.Digest != "" && !verdict.Trusts(bundle.Summary.Digest):
+		leaveOpen(&f, report.Warn)
+		f.Message = "The Supervisor trusted another digest than the registry has now, so its verdict says nothing of this bundle."
+		f.Evidence, f.Remedy = append(f.Evidence, "The registry has "+bundle.Summary.Digest), "Find out who moved the tag, and wait for the Supervisor to look again."
+	default:
+		f.Status, f.Message = report.Pass, "The Supervisor trusts the bundle's signature."
+	}
+	return f
+}
