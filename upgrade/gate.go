@@ -13,6 +13,7 @@ import (
 	"github.com/vks-airlock/vks-airlock/upgrade/internal/collect"
 	"github.com/vks-airlock/vks-airlock/upgrade/internal/rehearse"
 	"github.com/vks-airlock/vks-airlock/upgrade/internal/snapshot"
+	"github.com/vks-airlock/vks-airlock/vcenter"
 )
 
 // Gate is a question about an upgrade. The zero value is preflight for every cluster of the current context,
@@ -35,6 +36,8 @@ type Gate struct {
 	// Catalog is the built-in one if nil.
 	Catalog  *catalog.Catalog
 	Registry Registry
+	// VCenter, if it names one, is read by preflight too.
+	VCenter vcenter.Access
 }
 
 func (g Gate) phase() checks.Phase {
@@ -49,6 +52,9 @@ func (g Gate) CheckIDs() []string {
 	ids := slices.Clone(checks.BundleIDs)
 	for _, check := range checks.For(g.phase()) {
 		ids = append(ids, check.ID)
+	}
+	if !g.Postflight {
+		ids = append(ids, checks.VCenterIDs()...)
 	}
 	return ids
 }
@@ -66,7 +72,7 @@ func (g Gate) reads(known *catalog.Catalog) snapshot.Reads {
 	if slices.ContainsFunc(checks.BundleIDs, g.runs) {
 		reads = reads.With(checks.BundleReads)
 	}
-	for _, check := range checks.For(g.phase()) {
+	for _, check := range append(checks.For(g.phase()), checks.VCenterLibrary) {
 		if g.runs(check.ID) {
 			reads = reads.With(check.Reads)
 		}
@@ -153,6 +159,9 @@ func (g Gate) collect(ctx context.Context, w *watch) (*Snapshot, error) {
 	if err := g.readBundles(ctx, data, w); err != nil {
 		return nil, err
 	}
+	if err := g.readVCenter(ctx, data, w); err != nil {
+		return nil, err
+	}
 	if g.Rehearse {
 		in, err := checks.NewInput(data, q)
 		if err != nil {
@@ -197,7 +206,10 @@ func (g Gate) Judge(s *Snapshot) (*report.Report, error) {
 	}
 	r := &report.Report{Facts: facts(in, s.opened)}
 	r.Findings, r.Bundles = g.bundleFindings(in, g.Registry.trustID())
-	r.Findings = append(r.Findings, checks.Judge(in, g.runs)...)
+	r.Findings = slices.Concat(r.Findings, checks.Judge(in, g.runs), checks.VCenter(in, g.VCenter.Server != ""))
+	if s.data.VCenter != nil {
+		r.Facts = append(r.Facts, s.data.VCenter.Summary())
+	}
 	if g.Baseline != nil {
 		if err := g.compare(r, in); err != nil {
 			return nil, err

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/vks-airlock/vks-airlock/internal/problem"
+	"github.com/vks-airlock/vks-airlock/internal/vsphere"
 	"github.com/vks-airlock/vks-airlock/report"
 	"github.com/vks-airlock/vks-airlock/upgrade/internal/kube"
 	"github.com/vks-airlock/vks-airlock/upgrade/internal/snapshot"
@@ -44,6 +45,8 @@ type watch struct {
 	passed map[bundleKey]*verify.Result
 	// hopeless holds the checks that this look left undecided for a reason that only other flags mend.
 	hopeless []string
+	// unreached is the look at vCenter that got no session.
+	unreached *vsphere.Facts
 }
 
 type bundleKey struct {

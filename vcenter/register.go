@@ -150,7 +150,9 @@ func (r *registration) carryOut(ctx context.Context) error {
 		r.report.Facts = append(r.report.Facts, report.Fact{Name: "Plan", Value: "nothing to do"})
 	} else {
 		// Only what vCenter has now counts: someone else may have been quicker.
-		r.report.Findings = slices.DeleteFunc(r.report.Findings, func(f report.Finding) bool { return f.Check == vsphere.CheckService || f.Check == vsphere.CheckRegistry })
+		r.report.Findings = slices.DeleteFunc(r.report.Findings, func(f report.Finding) bool {
+			return f.Check == vsphere.CheckService || f.Check == vsphere.CheckRegistry
+		})
 		r.facts = r.session.Survey(ctx, r.facts.Question)
 		r.judgeRegistry()
 		r.judgeVersion()

@@ -19,6 +19,7 @@ func (a *app) preflightCommand() *cobra.Command {
 		Use:   "preflight",
 		Short: "Look for what would stall an upgrade, before it starts",
 		Long: `Look for what is known to stall an upgrade, on the Supervisor, inside its clusters and in the registry.
+With vcenter in the site file, it also reads vCenter.
 It changes nothing. What it could not read is unknown, never a pass.
 
 Without --rehearse it only reads. With it, it also sends the upgrade's own writes as server-side dry runs,
@@ -129,6 +130,7 @@ func (f *gateFlags) check() error {
 
 func (f *gateFlags) load() (gate upgrade.Gate, err error) {
 	gate = f.gate
+	gate.VCenter = f.app.vcenterAccess(f.cmd)
 	if gate.Site, err = f.site.site(f.app); err != nil {
 		return gate, err
 	}

@@ -28,7 +28,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root.AddCommand(a.harborCommand(), a.inventoryCommand())
 
 	// Upgrades.
-	root.AddCommand(a.upgradeCommand())
+	root.AddCommand(a.vcenterCommand(), a.upgradeCommand())
 
 	// Knowledge.
 	root.AddCommand(a.catalogCommand(), a.versionCommand())

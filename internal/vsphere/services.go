@@ -164,7 +164,9 @@ type signatures struct {
 	Images   []struct{ Digest, Status string }
 }
 
-func (s signatures) isWhole() bool { return s.Status != "" && (s.Status != "TRUSTED" || len(s.Images) > 0) }
+func (s signatures) isWhole() bool {
+	return s.Status != "" && (s.Status != "TRUSTED" || len(s.Images) > 0)
+}
 
 func (s *Session) verdict(ctx context.Context, supervisor, service, version string) (Verdict, error) {
 	result, err := get[signatures](ctx, s, at("/supervisors/%s/supervisor-services/%s/%s/signatures", supervisor, service, version))

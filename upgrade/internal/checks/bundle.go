@@ -33,6 +33,9 @@ func Bundles(in *Input, trust string) ([]report.Finding, []report.Bundle) {
 	}
 	findings, summaries := append([]report.Finding{}, target.Findings...), []report.Bundle{target.Summary}
 	for i, f := range findings {
+		if f.Check == "signer-trust" && f.Status == report.Warn && in.trustedBySupervisor(target) {
+			findings[i] = report.Finding{Check: f.Check, Status: report.Pass, Object: f.Object, Message: "The Supervisor's own verdict on this digest is TRUSTED."}
+		}
 		if f.Check == "signer-trust" && f.Status == report.Warn && target.Trust == "" && in.trustedInBaseline(target) {
 			findings[i] = report.Finding{Check: f.Check, Status: report.Pass, Object: f.Object, Message: "the bundle and its signer are the ones that passed in the baseline"}
 		}

@@ -5,6 +5,7 @@ package snapshot
 import (
 	"time"
 
+	"github.com/vks-airlock/vks-airlock/internal/vsphere"
 	"github.com/vks-airlock/vks-airlock/report"
 	"github.com/vks-airlock/vks-airlock/upgrade/internal/command"
 )
@@ -36,6 +37,8 @@ type Snapshot struct {
 	TrustedCAs map[string]TrustedCA `json:"trustedCAs,omitempty"`
 	// Bundles is what the registry held.
 	Bundles []Bundle `json:"bundles,omitempty"`
+	// VCenter is what vCenter answered, and nil unless the site names one.
+	VCenter *vsphere.Facts `json:"vcenter,omitempty"`
 	// Rehearsals is keyed by NAMESPACE/NAME, and nil unless the run rehearsed.
 	Rehearsals map[string]*Rehearsal `json:"rehearsals,omitempty"`
 }

@@ -1,0 +1,159 @@
+package kit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/vks-airlock/vks-airlock/internal/nodeimage"
+	"github.com/vks-airlock/vks-airlock/internal/oci"
+	"github.com/vks-airlock/vks-airlock/report"
+	"github.com/vks-airlock/vks-airlock/verify"
+)
+
+const checkImage = "node-image"
+
+var partSuffix = regexp.MustCompile(`\.\d{3}$`)
+
+// wholeName is the name of the file that a part belongs to. Another name stays as it is.
+func wholeName(name string) string { return partSuffix.ReplaceAllString(name, "") }
+
+func isImageFolder(name string) bool {
+	return isPortable(name) && !slices.Contains([]string{nodeimage.LibraryFile, nodeimage.IndexFile}, strings.ToLower(name))
+}
+
+// checkImages judges the node images whose files are as kit.json lists them.
+func (a *arrival) checkImages(ctx context.Context) {
+	for _, it := range a.items {
+		if it.Kind != nodeImageItem || ctx.Err() != nil {
+			continue
+		}
+		if len(it.faults) > 0 {
+			status := report.Unknown
+			if slices.ContainsFunc(it.faults, func(f report.Finding) bool { return f.Status == report.Fail }) {
+				status = report.Fail
+			}
+			a.imageFindings = append(a.imageFindings, report.Finding{
+				Check: checkImage, Status: status, Object: it.Name, Message: "Its files are not all sound, so it cannot be imported.", Remedy: "Mend what " + checkComplete + " found.",
+			})
+			continue
+		}
+		signed, err := nodeimage.Inspect(it.asImage(a.Dir))
+		if err == nil {
+			err = signed.CheckDisks(ctx)
+		}
+		if err != nil {
+			a.imageFindings = append(a.imageFindings, imageFault(it.Name, err, "Do not use this kit. Carry it across again, or build it again."))
+			continue
+		}
+		it.signed, a.imageFindings = signed, append(a.imageFindings, judgeSigner(signed, a.NodeImageTrust, a.At)...)
+	}
+}
+
+// asImage joins the parts of each file. The sum of a file in one piece has been checked, so it need not be read again.
+func (it item) asImage(dir string) nodeimage.Image {
+	image := nodeimage.Image{Name: it.Name}
+	for _, whole := range it.wholeFiles() {
+		f := nodeimage.File{Name: whole.Name, Size: whole.size(), Open: func(offset int64) (io.ReadCloser, error) { return whole.open(dir, offset) }}
+		if len(whole.Files) == 1 {
+			f.SHA256 = whole.Files[0].SHA256
+		}
+		image.Files = append(image.Files, f)
+	}
+	return image
+}
+
+// wholeFiles returns a node image's own files, each as an item with its parts.
+func (it item) wholeFiles() (files []item) {
+	for _, part := range it.Files {
+		switch name := wholeName(path.Base(part.Path)); {
+		case name == nodeimage.ItemFile:
+		case len(files) > 0 && files[len(files)-1].Name == name:
+			files[len(files)-1].Files = append(files[len(files)-1].Files, part)
+		default:
+			files = append(files, item{Name: name, Files: []storedFile{part}})
+		}
+	}
+	return files
+}
+
+// open returns the parts of a file as one stream.
+func (it item) open(dir string, offset int64) (io.ReadCloser, error) {
+	joined := &joinedFiles{}
+	var parts []io.Reader
+	for _, part := range it.Files {
+		file, err := os.Open(part.in(dir))
+		if err != nil {
+			return nil, errors.Join(err, joined.Close())
+		}
+		skipped := min(offset, part.Size)
+		joined.files, parts, offset = append(joined.files, file), append(parts, io.NewSectionReader(file, skipped, part.Size-skipped)), offset-skipped
+	}
+	joined.Reader = io.MultiReader(parts...)
+	return joined, nil
+}
+
+type joinedFiles struct {
+	io.Reader
+	files []*os.File
+}
+
+func (j *joinedFiles) Close() (err error) {
+	for _, file := range j.files {
+		err = errors.Join(err, file.Close())
+	}
+	return err
+}
+
+// imageFault is a failure if err proves a fault, else unknown.
+func imageFault(name string, err error, remedy string) report.Finding {
+	if !oci.IsDamaged(err) {
+		return report.Finding{
+			Check: checkImage, Status: report.Unknown, Object: name, Message: "The node image could not be read.", Evidence: []string{err.Error()}, Remedy: "Check its permissions and the medium.",
+		}
+	}
+	return report.Finding{Check: checkImage, Status: report.Fail, Object: name, Message: "The node image is not sound: " + err.Error() + ".", Remedy: remedy}
+}
+
+// judgeSigner says whose signature a sound image bears.
+func judgeSigner(image *nodeimage.Signed, trust verify.Trust, at time.Time) []report.Finding {
+	signer, fingerprint := image.Signer, nodeimage.Fingerprint(image.Signer)
+	f := report.Finding{
+		Check: checkImage, Status: report.Pass, Object: image.Name, Message: "The pinned signer signed the image's manifest.",
+		Evidence: []string{fmt.Sprintf("Signer: %s, fingerprint %s", signer.Subject, fingerprint), "Issued by: " + signer.Issuer.String()},
+	}
+	if objection := image.Objection(trust.CAs, trust.Fingerprints); objection != "" {
+		f.Status, f.Message = report.Fail, "The node image is not from the pinned signer: "+objection+"."
+		f.Remedy = "Compare the signer with what the publisher states. Change nodeImageSigner in the site file only if the publisher has changed its certificate."
+		return []report.Finding{f}
+	}
+	var findings []report.Finding
+	warn := func(message, remedy string) {
+		findings = append(findings, report.Finding{Check: checkImage, Status: report.Warn, Object: image.Name, Message: message, Evidence: f.Evidence, Remedy: remedy})
+	}
+	if len(trust.CAs)+len(trust.Fingerprints) == 0 {
+		warn("No signer of node images is pinned, so the signature only proves that the image is unchanged since someone signed it.",
+			"Note the fingerprint where you download the image, and put it in the site file: nodeImageSigner: {fingerprint: "+fingerprint+"}")
+	}
+	if at.IsZero() {
+		at = time.Now()
+	}
+	if at.Before(signer.NotBefore) || at.After(signer.NotAfter) {
+		warn(fmt.Sprintf("The signer's certificate is valid only from %s to %s, so vCenter may refuse the import.", signer.NotBefore.Format(time.DateOnly), signer.NotAfter.Format(time.DateOnly)),
+			"Check this machine's clock, or take a later release.")
+	}
+	if image.IsWeak() {
+		warn("The image's signature rests on SHA-1, which can be forged.", "Take a later release, if there is one.")
+	}
+	if len(findings) == 0 {
+		return []report.Finding{f}
+	}
+	return findings
+}
