@@ -38,6 +38,17 @@ linters:
           files: ["${base-path}/upgrade/**", "!$test"]
           deny:
             - {pkg: github.com/vks-airlock/vks-airlock/mirror, desc: *oneway}
+        vcenter:
+          files: ["${base-path}/vcenter/**", "${base-path}/internal/vsphere/**", "!$test"]
+          deny:
+            - {pkg: github.com/vks-airlock/vks-airlock/mirror, desc: *oneway}
+            - {pkg: github.com/vks-airlock/vks-airlock/upgrade, desc: *oneway}
+            - {pkg: github.com/vmware/govmomi/vapi/namespace, desc: it holds the calls that install and upgrade}
+            - {pkg: github.com/vmware/govmomi/vim25/methods, desc: vCenter is asked through REST alone}
+        below-vcenter:
+          files: ["${base-path}/{verify,harbor,bundle,catalog,report,internal}/**", "!$test", "!**/internal/testbed/**", "!**/internal/dev/**"]
+          deny:
+            - {pkg: github.com/vks-airlock/vks-airlock/vcenter, desc: *oneway}
         verify:
           files: ["${base-path}/verify/**", "!$test"]
           deny:
@@ -89,7 +100,7 @@ linters:
             - {pkg: github.com/vks-airlock/vks-airlock/bundle, desc: *oneway}
             - {pkg: github.com/vks-airlock/vks-airlock/catalog, desc: *oneway}
         internal:
-          files: ["${base-path}/internal/**", "!$test", "!**/internal/testbed/**", "!**/internal/dev/**", "!**/internal/source/**"]
+          files: ["${base-path}/internal/**", "!$test", "!**/internal/testbed/**", "!**/internal/dev/**", "!**/internal/source/**", "!**/internal/vsphere/**"]
           deny:
             - {pkg: github.com/vks-airlock/vks-airlock/mirror, desc: *oneway}
             - {pkg: github.com/vks-airlock/vks-airlock/upgrade, desc: *oneway}

@@ -13,6 +13,7 @@ import (
 	"github.com/vks-airlock/vks-airlock/catalog"
 	"github.com/vks-airlock/vks-airlock/internal/archive"
 	"github.com/vks-airlock/vks-airlock/internal/chart"
+	"github.com/vks-airlock/vks-airlock/internal/nodeimage"
 	"github.com/vks-airlock/vks-airlock/internal/oci"
 	"github.com/vks-airlock/vks-airlock/internal/problem"
 	"github.com/vks-airlock/vks-airlock/internal/source"
@@ -29,7 +30,8 @@ type arrival struct {
 	items    []*arrived
 	yamls    []*arrived
 	// findings are kit-complete's, and those for what could not be judged.
-	findings []report.Finding
+	findings      []report.Finding
+	imageFindings []report.Finding
 }
 
 type arrived struct {
@@ -39,6 +41,7 @@ type arrived struct {
 	source  *source.Item
 	service *catalog.Service
 	helm    *chart.YAML
+	signed  *nodeimage.Signed
 }
 
 func (a *arrival) add(f report.Finding) {

@@ -17,6 +17,7 @@ import (
 	"github.com/vks-airlock/vks-airlock/internal/bytesize"
 	"github.com/vks-airlock/vks-airlock/internal/oci"
 	"github.com/vks-airlock/vks-airlock/internal/problem"
+	"github.com/vks-airlock/vks-airlock/internal/registry"
 	"github.com/vks-airlock/vks-airlock/internal/safetext"
 	"github.com/vks-airlock/vks-airlock/internal/source"
 	"github.com/vks-airlock/vks-airlock/internal/userfile"
@@ -38,9 +39,11 @@ type BuildOptions struct {
 	// Trust pins the signer, and At is when signatures should be valid; now by default.
 	Trust verify.Trust
 	At    time.Time
+	// NodeImageTrust pins the signer of node images, by its CAs and Fingerprints.
+	NodeImageTrust verify.Trust
 	// Policy weighs the findings that decide whether the build starts.
 	Policy report.Policy
-	// Access says how registries are reached. Without LoginHosts, its login is for the list's only registry.
+	// Access says how registries and libraries are reached. Without LoginHosts, its login is for the list's only registry.
 	Access bundle.Access
 	// Catalog is the built-in one by default.
 	Catalog *catalog.Catalog
@@ -55,6 +58,7 @@ type BuildOptions struct {
 func Build(ctx context.Context, options BuildOptions) (*report.Report, error) {
 	b := &builder{BuildOptions: options, report: &report.Report{}}
 	err := b.run(ctx)
+	b.report.Findings = append(b.report.Findings, b.imageFindings...)
 	b.report.Error = report.Describe(ctx, err, report.Unfinished)
 	return b.report, err
 }
@@ -62,7 +66,8 @@ func Build(ctx context.Context, options BuildOptions) (*report.Report, error) {
 type builder struct {
 	BuildOptions
 	*wanted
-	report *report.Report
+	report        *report.Report
+	imageFindings []report.Finding
 }
 
 func (b *builder) run(ctx context.Context) error {
@@ -87,8 +92,16 @@ func (b *builder) run(ctx context.Context) error {
 	if err := b.gather(ctx, client); err != nil {
 		return err
 	}
+	if err := b.findImages(ctx, (*registry.Client)(client)); err != nil {
+		return err
+	}
 	if err := b.fetch(ctx, client); err != nil {
 		return err
+	}
+	if !b.DryRun {
+		if err := b.fetchImages(ctx); err != nil {
+			return err
+		}
 	}
 	c, err := b.describe(ctx)
 	if err != nil {
@@ -152,6 +165,7 @@ func (b *builder) fetch(ctx context.Context, client *bundle.Client) error {
 	services := b.prepare()
 	// kit.json and SHA256SUMS take about this much for an item.
 	set := &source.Set{Items: b.items, Client: client, OtherBytes: int64(len(b.items)+len(b.files)+len(b.yamls)) << 10}
+	set.OtherBytes += b.imagesNeed() + int64(len(b.images))<<13
 	if b.have != nil {
 		set.Site = b.have.Registry
 	}
@@ -253,7 +267,9 @@ func (b *builder) describe(ctx context.Context) (*contents, error) {
 	for _, f := range b.yamls {
 		c.YAMLs = append(c.YAMLs, f.item)
 	}
-	return c, nil
+	images, err := b.describeImages(ctx)
+	c.Items = append(c.Items, images...)
+	return c, err
 }
 
 func (b *builder) filesOf(ctx context.Context, written source.Passage) (files []storedFile, err error) {

@@ -22,6 +22,7 @@ const (
 	sumsFile     = "SHA256SUMS"
 	filesDir     = "files"
 	yamlDir      = "yaml"
+	imagesDir    = "node-images"
 
 	contentsKind    = "VKSAirlockKitContents"
 	contentsVersion = 1
@@ -45,16 +46,19 @@ const (
 	imageItem  itemKind = "image"
 	fileItem   itemKind = "file"
 	yamlItem   itemKind = "yaml"
+	// A nodeImageItem has a folder of its name. The libraryItem is the index of them all.
+	nodeImageItem itemKind = "nodeImage"
+	libraryItem   itemKind = "library"
 )
 
 // dirs says where the files of each kind lie.
-var dirs = map[itemKind]string{bundleItem: ".", chartItem: ".", imageItem: ".", fileItem: filesDir, yamlItem: yamlDir}
+var dirs = map[itemKind]string{bundleItem: ".", chartItem: ".", imageItem: ".", fileItem: filesDir, yamlItem: yamlDir, nodeImageItem: imagesDir, libraryItem: imagesDir}
 
 type item struct {
 	Kind itemKind `json:"kind"`
 	// Name is an archive's reference, or a file's name.
 	Name string `json:"name"`
-	// Digest is that of an archive's root, or of the whole file.
+	// Digest is that of an archive's root, of a node image's manifest, or of the whole file.
 	Digest string `json:"digest"`
 	// AllowUnsigned has no effect on a Supervisor Service's bundle.
 	AllowUnsigned bool `json:"allowUnsigned,omitempty"`
@@ -72,6 +76,14 @@ type storedFile struct {
 }
 
 func (it item) isArchive() bool { return dirs[it.Kind] == "." }
+
+// dir is where the item's files lie.
+func (it item) dir() string {
+	if it.Kind == nodeImageItem {
+		return path.Join(imagesDir, it.Name)
+	}
+	return dirs[it.Kind]
+}
 
 func (it item) size() (total int64) {
 	for _, file := range it.Files {
@@ -105,8 +117,9 @@ func hexOf(digest string) string { return strings.TrimPrefix(digest, "sha256:") 
 func (c *contents) summary(digest string) *report.Kit {
 	summary := &report.Kit{Digest: digest}
 	for _, it := range c.all() {
-		summary.Items = append(summary.Items, report.KitItem{Kind: string(it.Kind), Name: it.Name, Bytes: it.size()})
-		summary.Bytes += it.size()
+		if summary.Bytes += it.size(); it.Kind != libraryItem {
+			summary.Items = append(summary.Items, report.KitItem{Kind: string(it.Kind), Name: it.Name, Bytes: it.size()})
+		}
 	}
 	return summary
 }
@@ -160,7 +173,7 @@ func (it item) check(taken map[string]bool) error {
 	for _, file := range it.Files {
 		name := path.Base(file.Path)
 		switch {
-		case !isPortable(name) || file.Path != path.Join(dirs[it.Kind], name):
+		case !isPortable(name) || file.Path != path.Join(it.dir(), name):
 			return fmt.Errorf("the path %.200q does not lead to a file of the kit", file.Path)
 		case taken[strings.ToLower(file.Path)]:
 			return fmt.Errorf("the path %q is listed twice", file.Path)

@@ -121,7 +121,9 @@ func checkImageNames(it nodeimage.Item) error {
 	return nil
 }
 
-func (image *wantedImage) path(name string) string { return path.Join(imagesDir, image.listed.Name, name) }
+func (image *wantedImage) path(name string) string {
+	return path.Join(imagesDir, image.listed.Name, name)
+}
 
 func (image *wantedImage) layOut(partSize int64) error {
 	for _, f := range image.signed.Files {

@@ -2,10 +2,8 @@ package kit
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path"
 	"regexp"
 	"slices"
@@ -82,34 +80,6 @@ func (it item) wholeFiles() (files []item) {
 		}
 	}
 	return files
-}
-
-// open returns the parts of a file as one stream.
-func (it item) open(dir string, offset int64) (io.ReadCloser, error) {
-	joined := &joinedFiles{}
-	var parts []io.Reader
-	for _, part := range it.Files {
-		file, err := os.Open(part.in(dir))
-		if err != nil {
-			return nil, errors.Join(err, joined.Close())
-		}
-		skipped := min(offset, part.Size)
-		joined.files, parts, offset = append(joined.files, file), append(parts, io.NewSectionReader(file, skipped, part.Size-skipped)), offset-skipped
-	}
-	joined.Reader = io.MultiReader(parts...)
-	return joined, nil
-}
-
-type joinedFiles struct {
-	io.Reader
-	files []*os.File
-}
-
-func (j *joinedFiles) Close() (err error) {
-	for _, file := range j.files {
-		err = errors.Join(err, file.Close())
-	}
-	return err
 }
 
 // imageFault is a failure if err proves a fault, else unknown.

@@ -10,6 +10,7 @@ import (
 	"github.com/vks-airlock/vks-airlock/internal/source"
 	"github.com/vks-airlock/vks-airlock/mirror"
 	"github.com/vks-airlock/vks-airlock/report"
+	"github.com/vks-airlock/vks-airlock/vcenter"
 )
 
 // LoadOptions are all that the kit load command takes.
@@ -29,12 +30,14 @@ type LoadOptions struct {
 	Policy report.Policy
 	// Access says how the destination is reached. No other registry is.
 	Access bundle.Access
+	// VCenter has the content library that takes the node images. Without one, the report says how to import them by hand.
+	VCenter vcenter.Access
 	// AccessFlags are added to the suggested commands that reach the destination.
 	AccessFlags []string
 }
 
 // Load verifies a kit and judges the destination for all of it. Only then does it push, verify the destination,
-// and write the YAMLs that name it. A second call writes nothing. The report is never nil, and holds the error too.
+// write the YAMLs that name it, and import the node images. A second call writes nothing. The report is never nil, and holds the error too.
 // A load that a check did not let start matches mirror.ErrRefused.
 func Load(ctx context.Context, options LoadOptions) (*report.Report, error) {
 	a := &arrival{VerifyOptions: options.VerifyOptions}
@@ -64,17 +67,27 @@ func (o LoadOptions) load(ctx context.Context, a *arrival) (*report.Report, erro
 	}
 	outputs := &outputs{arrival: a, dir: o.OutputDir}
 	job.Kit = &source.Set{Items: a.sources(), YAMLs: outputs.inOrder()}
-	job.Kit.Planned = func() error { return outputs.plan(ctx, o.DryRun) }
+	images := o.importerOf(a)
+	job.Kit.Planned = func() error {
+		if err := images.plan(ctx); err != nil {
+			return err
+		}
+		return outputs.plan(ctx, o.DryRun)
+	}
 	if err := outputs.checkNames(); err != nil {
 		return r, err
 	}
 	pushed, err := mirror.Run(ctx, job)
-	r.Findings, r.Bundles = slices.Concat(a.findings, pushed.Findings), pushed.Bundles
+	r.Bundles = pushed.Bundles
+	defer func() {
+		r.Findings, r.Facts = slices.Concat(a.findings, pushed.Findings, a.imageFindings, images.findings), append(r.Facts, images.facts...)
+	}()
 	if err == nil && !o.DryRun {
 		if err = outputs.write(ctx); err != nil {
 			return r, problem.WithNext(err, "the registry is filled: mend the output directory, and run the same command again")
 		}
 		pushed.Next = append(pushed.Next, outputs.fileSteps()...)
+		err = images.run(ctx)
 	}
 	r.Next = pushed.Next
 	return r, err

@@ -34,7 +34,7 @@ func regularSize(path string) (int64, error) {
 
 // checkPresence reads none of the file. A fault that it proves is an oci.DamageError, which says what the file is.
 func (file storedFile) checkPresence(dir string) error {
-	if parent := path.Dir(file.Path); parent != "." {
+	for parent := path.Dir(file.Path); parent != "."; parent = path.Dir(parent) {
 		if info, err := os.Lstat(filepath.Join(dir, parent)); err == nil && !info.IsDir() {
 			return oci.Damaged("is not in the kit, since %s is no directory of its own", parent)
 		}
@@ -113,20 +113,24 @@ var litter = []string{"system volume information", "$recycle.bin", "recycler", "
 func strays(dir string, c *contents, known []string) []report.Finding {
 	// Some media change the case of names.
 	listed := map[string]bool{strings.ToLower(contentsFile): true, strings.ToLower(sumsFile): true, filesDir: true, yamlDir: true}
+	folders := []string{".", filesDir, yamlDir}
 	for _, it := range c.all() {
+		if dirs[it.Kind] == imagesDir {
+			folders, listed[strings.ToLower(it.dir())] = append(folders, it.dir()), true
+		}
 		for _, file := range it.Files {
 			listed[strings.ToLower(file.Path)] = true
 		}
 	}
 	var names []string
-	for _, below := range []string{".", filesDir, yamlDir} {
+	for _, below := range folders {
 		entries, _ := os.ReadDir(filepath.Join(dir, below)) // What the kit needs of it has been checked.
 		for _, entry := range entries {
 			name := strings.ToLower(entry.Name())
 			isKnown := func(file string) bool {
 				return strings.EqualFold(filepath.Base(file), name) && userfile.Same(file, filepath.Join(dir, below, entry.Name()))
 			}
-			if !listed[path.Join(below, name)] && !strings.HasPrefix(name, ".") && !slices.Contains(litter, name) && !slices.ContainsFunc(known, isKnown) {
+			if !listed[path.Join(strings.ToLower(below), name)] && !strings.HasPrefix(name, ".") && !slices.Contains(litter, name) && !slices.ContainsFunc(known, isKnown) {
 				names = append(names, path.Join(below, entry.Name()))
 			}
 		}

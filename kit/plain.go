@@ -128,14 +128,38 @@ func (file storedFile) in(dir string) string {
 
 // join passes the parts of a file or a YAML to use, as one stream.
 func (it item) join(dir string, use func(io.Reader) error) error {
+	content, err := it.open(dir, 0)
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	return use(content)
+}
+
+// open returns the parts of a file as one stream.
+func (it item) open(dir string, offset int64) (io.ReadCloser, error) {
+	joined := &joinedFiles{}
 	var parts []io.Reader
 	for _, part := range it.Files {
 		file, err := os.Open(part.in(dir))
 		if err != nil {
-			return err
+			return nil, errors.Join(err, joined.Close())
 		}
-		defer file.Close()
-		parts = append(parts, file)
+		skipped := min(offset, part.Size)
+		joined.files, parts, offset = append(joined.files, file), append(parts, io.NewSectionReader(file, skipped, part.Size-skipped)), offset-skipped
 	}
-	return use(io.MultiReader(parts...))
+	joined.Reader = io.MultiReader(parts...)
+	return joined, nil
+}
+
+type joinedFiles struct {
+	io.Reader
+	files []*os.File
+}
+
+func (j *joinedFiles) Close() (err error) {
+	for _, file := range j.files {
+		err = errors.Join(err, file.Close())
+	}
+	return err
 }

@@ -92,9 +92,10 @@ func (p *planner) run(ctx context.Context) error {
 	if err := p.takeInventory(ctx); err != nil {
 		return err
 	}
-	minors := p.planHops()
-	p.planCharts(ctx, minors)
-	p.planRest(minors)
+	clusters := p.planHops()
+	p.planCharts(ctx, clusters.passed)
+	p.planImages(clusters.minors)
+	p.planRest()
 	if err := ctx.Err(); err != nil {
 		return err
 	}

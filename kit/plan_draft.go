@@ -50,12 +50,19 @@ func (d *draft) item(kind entryKind, value, why string) {
 	if kind == sourceEntry {
 		d.files = append(d.files, value)
 	}
-	if !plainValue.MatchString(value) {
-		value = strconv.QuoteToASCII(value)
-	}
 	d.note(why)
-	fmt.Fprintf(&d.text, "- %s: %s\n", kind, value)
+	fmt.Fprintf(&d.text, "- %s: %s\n", kind, scalar(value))
 	d.items++
+}
+
+// option adds a key to the last item.
+func (d *draft) option(key, value string) { fmt.Fprintf(&d.text, "  %s: %s\n", key, scalar(value)) }
+
+func scalar(value string) string {
+	if !plainValue.MatchString(value) {
+		return strconv.QuoteToASCII(value)
+	}
+	return value
 }
 
 // list returns the whole file.

@@ -163,8 +163,8 @@ func someOf(names []string, most int) string {
 	return strings.Join(names, ", ")
 }
 
-// planHops returns the minors that the clusters pass through.
-func (p *planner) planHops() map[catalog.Minor]bool {
+// planHops returns the clusters as they are at the end.
+func (p *planner) planHops() fleet {
 	clusters := p.startFleet()
 	for i, hop := range p.route.Hops {
 		p.draft.heading(fmt.Sprintf("Hop %d of %d: VKS %s to %s", i+1, len(p.route.Hops), hop.From, hop.Release.Version))
@@ -183,7 +183,7 @@ func (p *planner) planHops() map[catalog.Minor]bool {
 		p.draft.heading("Kubernetes " + p.finalMinor.String())
 		p.step("With VKS %s, the clusters go to Kubernetes %s. %s", p.VKS, p.finalMinor, clusters.raise(p.finalMinor))
 	}
-	return clusters.passed
+	return clusters
 }
 
 // planConditions says what must hold before a hop.
@@ -219,18 +219,8 @@ func (p *planner) planConditions(release catalog.Release, clusters fleet) {
 }
 
 // planRest names what a plan cannot list, so that it is not forgotten.
-func (p *planner) planRest(minors map[catalog.Minor]bool) {
-	var reached []string
-	for _, minor := range slices.Sorted(maps.Keys(minors)) {
-		if minors[minor] {
-			reached = append(reached, minor.String())
-		}
-	}
+func (p *planner) planRest() {
 	p.draft.heading("Not planned")
-	if len(reached) > 0 {
-		p.warn("release", "node images", "The list has no node images, and the clusters need those of Kubernetes "+strings.Join(reached, ", ")+".",
-			"Carry across the ones that the content library lacks.")
-	}
 	if len(p.site.OtherServices) > 0 {
 		p.draft.note("The Supervisor also runs " + strings.Join(p.site.OtherServices, ", ") + ". To upgrade one, add its YAML as a source.")
 	}

@@ -31,6 +31,7 @@ type wanted struct {
 	helm   []helmRepository
 	files  []*plainFile
 	yamls  []*plainFile
+	images []*wantedImage
 	have   *holdings.File
 
 	findings []report.Finding
@@ -76,8 +77,9 @@ func (w *wanted) at(line int, err error) error {
 	return fmt.Errorf("%s, line %d: %w", w.list.path, line, err)
 }
 
+// checkCount takes the index of the node images for one item.
 func (w *wanted) checkCount() error {
-	if n := max(len(w.items)+len(w.files), len(w.yamls)); n > maxItems {
+	if n := max(len(w.items)+len(w.files)+len(w.images)+min(1, len(w.images)), len(w.yamls)); n > maxItems {
 		return tooManyItems(n)
 	}
 	return nil
@@ -90,8 +92,7 @@ func (w *wanted) resolveEntry(ctx context.Context, e entry, partSize int64) erro
 	case fileEntry:
 		return w.addFile(ctx, e, partSize)
 	case nodeImageEntry:
-		return problem.WithNext(problem.Input("this release cannot carry the node image %s", e.value),
-			"take the item out, download the image's files from the vendor's library, and list each as file:")
+		return w.addImage(e)
 	}
 	if strings.HasPrefix(e.value, "oci://") {
 		return problem.WithNext(problem.Input("%s is a Helm chart's address", e.value), "list it as chart:, which brings its images too")

@@ -21,6 +21,8 @@ type VerifyOptions struct {
 	// Trust pins the signer, and At is when signatures must be valid; now by default.
 	Trust verify.Trust
 	At    time.Time
+	// NodeImageTrust pins the signer of node images, by its CAs and Fingerprints.
+	NodeImageTrust verify.Trust
 	// Catalog is the built-in one by default.
 	Catalog *catalog.Catalog
 	// Keep lists other files that the caller reads or writes. They may lie in Dir, and a load does not replace them.
@@ -48,6 +50,7 @@ func (a *arrival) check(ctx context.Context) error {
 		return err
 	}
 	_, err := verify.Run(ctx, verify.Job{Kit: &source.Set{Items: a.sources()}, Options: verify.Options{Trust: a.Trust, At: a.At}})
+	a.checkImages(ctx)
 	for _, it := range a.items {
 		if it.Kind == fileItem {
 			a.noteUnsigned(it)
@@ -112,7 +115,7 @@ func (a *arrival) leftOut() (findings []report.Finding) {
 }
 
 func (a *arrival) report() *report.Report {
-	r := &report.Report{Findings: slices.Clone(a.findings)}
+	r := &report.Report{Findings: slices.Concat(a.findings, a.imageFindings)}
 	if a.contents == nil {
 		return r
 	}

@@ -27,6 +27,7 @@ func (s Site) Installation(ctx context.Context, from *Snapshot) (*estate.Install
 	}
 	data, err := collect.Collect(ctx, site, collect.Options{Selection: selection, Commands: s.commands(), Reads: snapshot.Reads{Kinds: []snapshot.Source{
 		snapshot.Clusters, snapshot.ControlPlanes, snapshot.Machines, snapshot.PackageInstalls, snapshot.Packages,
+		snapshot.KubernetesReleases, snapshot.TanzuReleases, snapshot.OSImages,
 		snapshot.AddonReleases, snapshot.AddonInstalls, snapshot.ClusterAddons, snapshot.AddonRepositories, snapshot.AddonRepositoryInstalls,
 	}}})
 	if err != nil {
@@ -60,6 +61,7 @@ func installationOf(s *snapshot.Snapshot) (*estate.Installation, error) {
 		found.Clusters = append(found.Clusters, estate.Cluster{Key: c.Key(), Minor: c.Current.Minor})
 		found.UnreadClusters = cmp.Or(found.UnreadClusters, whyBlind(c.CurrentGap))
 	}
+	noteImages(found, in)
 	if !s.Selection.All() {
 		found.UnreadClusters = "only some of the Supervisor's clusters were read"
 	}

@@ -47,6 +47,18 @@ checks:
 - id: kit-complete
   command: vks-airlock kit verify DIRECTORY
   summary: The kit holds every file that its kit.json lists, unchanged, and has the digest that you gave.
+- id: node-image
+  command: vks-airlock kit verify DIRECTORY
+  summary: Each node image matches its manifest, which the pinned signer signed. After a load, the content library holds it.
+- id: vcenter-registry
+  command: vks-airlock upgrade preflight --check vcenter-registry --service YAML
+  summary: The Supervisor has the bundle's registry, with a CA that verifies that registry's certificate.
+- id: vcenter-service
+  command: vks-airlock upgrade preflight --check vcenter-service --service YAML
+  summary: vCenter has the version, active and with this image, and neither its precheck nor the Supervisor's signature verdict objects.
+- id: vcenter-library
+  command: vks-airlock upgrade preflight --check vcenter-library
+  summary: A content library is assigned to VKS, and the target's node image in it meets its security policy.
 - id: pkgi
   command: vks-airlock upgrade preflight --check pkgi
   summary: The PackageInstalls of the VKS service, its children and each cluster have reconciled, and their Apps agree.

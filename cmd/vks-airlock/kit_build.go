@@ -16,7 +16,7 @@ func (a *app) kitBuildCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "build LIST --to-dir D",
 		Short: "Fetch all that a list names into one directory, on the connected side",
-		Long: `Fetch every bundle, chart, image and file of a list, with their signatures, and print the kit's digest.
+		Long: `Fetch every bundle, chart, image, node image and file of a list, with their signatures, and print the kit's digest.
 The whole list is checked first, and nothing is written unless every item passes and all fit on the disk.
 After any fault, the same command continues where it stopped. kit.json is written last.
 
@@ -43,6 +43,9 @@ Paths in the list are relative to it. With have:, the layers that the site holds
 			return nil, err
 		}
 		if options.Trust, options.At, err = trust.load(); err != nil {
+			return nil, err
+		}
+		if options.NodeImageTrust, err = nodeImageTrust(cmd); err != nil {
 			return nil, err
 		}
 		if options.Access, err = reach.load(a); err != nil {

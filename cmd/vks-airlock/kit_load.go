@@ -16,6 +16,7 @@ func (a *app) kitLoadCommand() *cobra.Command {
 		Short: "Verify a kit, push it, and write its YAMLs for the site",
 		Long: `Verify a kit, and run Harbor's checks for all of it. Nothing is written unless every item passes.
 Then push, verify the destination, and write each YAML under its own name, with only its image changed.
+Node images go into the content library of the site file's vcenter; one that is there is skipped.
 A file that differs is never replaced, and a second run writes nothing. It ends with the steps that remain.`,
 		Example: `  vks-airlock kit load /media/usb --digest sha256:HEX --output-dir ready
   vks-airlock kit load /media/usb --digest sha256:HEX --to-depot depot.corp --output-dir ready --dry-run`,
@@ -38,6 +39,7 @@ A file that differs is never replaced, and a second run writes nothing. It ends 
 		if options.Access, err = reach.load(a); err != nil {
 			return nil, err
 		}
+		options.VCenter = a.vcenterAccess(cmd)
 		progress := a.startProgress(args...)
 		defer progress.stop()
 		options.Policy, options.AccessFlags, options.Progress = policy, reach.carried(), progress.update

@@ -7,6 +7,7 @@ import (
 
 	"github.com/vks-airlock/vks-airlock/kit"
 	"github.com/vks-airlock/vks-airlock/report"
+	"github.com/vks-airlock/vks-airlock/verify"
 )
 
 // addArrivalFlags adds what kit verify and kit load share. The function that it returns completes options.
@@ -18,8 +19,16 @@ func (a *app) addArrivalFlags(cmd *cobra.Command, options *kit.VerifyOptions) fu
 		if err = refuseEmpty(cmd, "digest"); err == nil {
 			options.Trust, options.At, err = trust.load()
 		}
+		if err == nil {
+			options.NodeImageTrust, err = nodeImageTrust(cmd)
+		}
 		return err
 	}
+}
+
+func nodeImageTrust(cmd *cobra.Command) (verify.Trust, error) {
+	trust, err := readPin(siteOf(cmd).NodeImageSigner)
+	return trust, fromSite(cmd, "nodeImageSigner", err)
 }
 
 func (a *app) kitVerifyCommand() *cobra.Command {
@@ -28,7 +37,8 @@ func (a *app) kitVerifyCommand() *cobra.Command {
 		Short: "Check every byte and every signature of a kit, offline",
 		Long: `Check that a kit holds every file that its kit.json lists, unchanged, and that each bundle is whole and signed.
 A Supervisor Service must be signed, by the pinned signer if there is one. Add-ons and plain files need not be:
-only --digest vouches for those, and without it each is named in a warning.`,
+only --digest vouches for those, and without it each is named in a warning.
+A node image must match its signed manifest; nodeImageSigner in the site file pins its signer.`,
 		Example: `  vks-airlock kit verify /media/usb --digest sha256:HEX`,
 		Args:    cobra.ExactArgs(1),
 	}

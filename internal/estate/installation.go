@@ -16,14 +16,18 @@ type Installation struct {
 	Clusters      []Cluster
 	Repositories  []AddonRepository
 	HelmAddons    []HelmAddon
-	// UnreadVKS, UnreadClusters and UnreadAddons say why that part is not known in full, or are "".
-	UnreadVKS, UnreadClusters, UnreadAddons string
+	// Releases has, for each OS that a pool runs, the Kubernetes releases that the Supervisor has an image of.
+	Releases map[string][]string
+	// UnreadVKS, UnreadClusters, UnreadAddons and UnreadReleases say why that part is not known in full, or are "".
+	UnreadVKS, UnreadClusters, UnreadAddons, UnreadReleases string
 }
 
 // Cluster is a workload cluster. Minor is that of the lowest Kubernetes version on it, or 0 if that is not known.
 type Cluster struct {
 	Key   string
 	Minor int
+	// OperatingSystems are its pools', such as photon or ubuntu-22.04.
+	OperatingSystems []string
 }
 
 // AddonRepository has a Bundle or a HelmURL.

@@ -61,7 +61,9 @@ func (r *resumingReader) Read(p []byte) (n int, err error) {
 		case oci.IsDamaged(err):
 			return 0, err
 		case err != nil:
-			if err = r.backoff.Wait(r.ctx, err); err != nil {
+			if err = r.backoff.Wait(r.ctx, err); errors.Is(err, io.EOF) {
+				return 0, errors.New(err.Error()) // A connection's end must not read as the file's.
+			} else if err != nil {
 				return 0, err
 			}
 		}

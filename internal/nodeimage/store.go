@@ -123,7 +123,7 @@ func (t *transfer) fill(ctx context.Context, part Part, seen io.Writer) error {
 		return err
 	}
 	defer rest.Close()
-	if err := archive.Copy(ctx, io.MultiWriter(stored, seen), io.LimitReader(rest, end-t.offset)); err != nil {
+	if err := archive.Copy(ctx, seen, io.TeeReader(io.LimitReader(rest, end-t.offset), stored)); err != nil {
 		return err
 	}
 	if t.offset != end {
