@@ -96,8 +96,8 @@ func (b *batch) carryOut(ctx context.Context) error {
 }
 
 func (b *batch) mayWrite(ctx context.Context) (bool, error) {
-	if b.kit == nil || ctx.Err() != nil {
-		return ctx.Err() == nil, nil
+	if isGoingOn := ctx.Err() == nil; b.kit == nil || !isGoingOn {
+		return isGoingOn, nil
 	}
 	if len(b.pending()) < len(b.deliveries) {
 		return false, nil
@@ -167,11 +167,12 @@ func (d *delivery) replace(findings ...report.Finding) {
 }
 
 // counter returns a function that counts bytes as sent or as found in place.
-func (d *delivery) counter(meter *source.Meter) func(sent, found int64) {
+func (d *delivery) counter(ctx context.Context, meter *source.Meter) func(sent, found int64) {
 	return func(sent, found int64) {
 		d.sent.Add(sent)
 		d.skipped.Add(found)
 		meter.Add(sent+found, 0)
+		source.Moving(ctx, d.Summary.Source)
 	}
 }
 
