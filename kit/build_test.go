@@ -19,7 +19,7 @@ func TestBuildNamesAllThatIsWrongBeforeItDials(t *testing.T) {
 	g.Write("lists/other/VKS-3.6.3.yaml", []byte("another file"))
 	g.list("- source: vks-3.6.3.yaml", "- source: vks-3.7.0.yaml", "- file: plugins.tar.gz", "- {file: cli.tar.gz, sha256: "+strings.Repeat("A", 64)+"}",
 		"- nodeImage: v1.35.2", "- chart: oci://registry.example/charts/a", "- file: other/VKS-3.6.3.yaml", "have: inventory.json")
-	g.build(2).Stops("line 5: there is no file lists/vks-3.7.0.yaml", "lists/plugins.tar.gz", "cli.tar.gz has the SHA-256", "cannot carry the node image v1.35.2",
+	g.build(2).Stops("line 5: there is no file lists/vks-3.7.0.yaml", "lists/plugins.tar.gz", "cli.tar.gz has the SHA-256", "the node image v1.35.2 is a version",
 		"has no version", "would both be called", "inventory.json")
 	if dialled := g.ToVendor.Requests(""); len(dialled) > 0 {
 		t.Errorf("the registry was asked: %q", dialled)

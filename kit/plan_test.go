@@ -35,13 +35,16 @@ func (g trip) plan(exit int, vks string, flags ...string) gaptest.Outcome {
 	return g.Expect(exit, append([]string{"kit", "plan", "--to-vks", vks, "--save", "lists/kit.yaml", "--registry-retry-count", "0"}, flags...)...)
 }
 
-// planned wants exactly these items, each under a comment.
+// planned wants exactly these items besides node images, each under a comment.
 func (g trip) planned(want ...string) {
 	g.Helper()
 	text := g.Text(g.Path("lists/kit.yaml"))
 	var got []string
 	for _, m := range regexp.MustCompile(`(?m)^(.*)\n- (.*)`).FindAllStringSubmatch(text, -1) {
-		if got = append(got, m[2]); !strings.HasPrefix(m[1], "# ") {
+		if !strings.HasPrefix(m[2], "nodeImage:") {
+			got = append(got, m[2])
+		}
+		if !strings.HasPrefix(m[1], "# ") {
 			g.Errorf("%s has no comment", m[2])
 		}
 	}
@@ -70,8 +73,11 @@ func TestAPlanIsBuiltAndLoadedAndThenHasNothingLeft(t *testing.T) {
 	server, cluster := kubetest.Start(t, kubetest.SupervisorCRDs("v1beta2")...), kubetest.Cluster{Namespace: "team", Name: "web", Version: "v1.31.4+vmware.1"}
 	server.Apply(t, kubetest.Service("3.5.0+v1.34", g.ToSite.Host+"/site/vks:3.5.0")+cluster.YAML()+
 		addonObject("AddonRepository", "airlock-addons-3-8-0", "fetch: {imgpkgBundle: {imageURL: 'mirror.corp/addons:1'}}"))
+	for minor := 32; minor <= 35; minor++ {
+		server.Apply(t, kubetest.Release(fmt.Sprintf("v1.%d.0+vmware.1", minor)))
+	}
 	flags := []string{"--kubeconfig", server.Kubeconfig, "--catalog", g.localCatalog("3.6.3", g.addons()), "--to-kubernetes", "1.35"}
-	o := g.plan(0, "3.6.3", flags...).Finds("release", report.Warn, "1.32, 1.33, 1.34, 1.35")
+	o := g.plan(0, "3.6.3", flags...)
 	g.planned("source: vks-3.6.3.yaml", "source: addons-3.6.3.yaml")
 	g.holds("lists/kit.yaml", "have: inventory.json", "must run Kubernetes 1.32 or later", "team/web: 1.31 -> 1.32.", "team/web: 1.32 -> 1.33 -> 1.34 -> 1.35.")
 	if !strings.Contains(strings.Join(o.Next, "\n"), "save it beside the list as vks-3.6.3.yaml") || len(g.ToVendor.Requests("")) > 0 {

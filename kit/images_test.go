@@ -1,0 +1,271 @@
+package kit_test
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/vks-airlock/vks-airlock/internal/testbed"
+	"github.com/vks-airlock/vks-airlock/internal/testbed/imagetest"
+	"github.com/vks-airlock/vks-airlock/internal/testbed/kubetest"
+	"github.com/vks-airlock/vks-airlock/internal/testbed/sample"
+	"github.com/vks-airlock/vks-airlock/internal/testbed/vcentertest"
+	"github.com/vks-airlock/vks-airlock/report"
+)
+
+const (
+	photon   = "ob-300-photon-5-amd64-v1.35.10---vmware.1-vkr.1"
+	diskSize = 400_000
+	diskPath = "usb/node-images/" + photon + "/" + imagetest.Disk
+	siteHead = "kind: VKSAirlockSite\nformatVersion: 1\n"
+)
+
+// serveImages lists 1.35 for Photon, from a library that also has others.
+func (g trip) serveImages() (*imagetest.Image, imagetest.Library) {
+	image := imagetest.New(photon, diskSize)
+	library := imagetest.Serve(g, image, imagetest.New("ob-400-photon-5-amd64-v1.35.9---vmware.1-vkr.1", 2000), imagetest.New("ob-500-ubuntu-2204-amd64-v1.35.11---vmware.1-vkr.1", 2000))
+	g.list("- {nodeImage: 1.35, os: photon, library: " + library.URL + "}")
+	return image, library
+}
+
+func imagePin() string {
+	return "nodeImageSigner: {fingerprint: " + sample.Fingerprint(imagetest.Signer().Certificate) + "}\n"
+}
+
+func (g trip) withVCenter() *vcentertest.VCenter {
+	v := vcentertest.Start(g)
+	g.Environ = []string{"VKS_AIRLOCK_SITE=" + g.Write("site.yaml", v.SiteFile(imagePin()))}
+	return v
+}
+
+func (g trip) libraryHas(v *vcentertest.VCenter, want ...string) {
+	g.Helper()
+	if got := v.Items(); !slices.Equal(got, want) || v.OpenLogins() != 0 {
+		g.Fatalf("the library has %q, want %q; open logins: %d", got, want, v.OpenLogins())
+	}
+}
+
+func TestANodeImageCrossesTheGapOnce(t *testing.T) {
+	g := newTrip(t)
+	image, library := g.serveImages()
+	g.service("3.6.3")
+	g.list("- source: vks-3.6.3.yaml", "- {nodeImage: 1.35, os: photon, library: "+library.URL+"}", "- {nodeImage: "+photon+", library: "+library.URL+"}")
+	g.build(0, "--dry-run")
+	g.Absent(g.Path("usb"))
+	built := g.build(0).Finds("node-image", report.Warn, "Image builder", sample.Fingerprint(imagetest.Signer().Certificate)).Lacks("kit-complete", report.Warn)
+	if !slices.Contains(built.Facts, report.Fact{Name: "Node image 1.35 for photon", Value: photon}) || !bytes.Equal(g.Read(g.Path(diskPath)), image.Bytes(imagetest.Disk)) {
+		t.Fatal(built.Output)
+	}
+	library.Inject(nil)
+	if again := g.build(0); again.Kit.Digest != built.Kit.Digest || len(library.Requests("vmdk")) > 0 {
+		t.Fatalf("a second build fetched %q, and gave %s", library.Requests(""), again.Kit.Digest)
+	}
+	g.verify(0).Finds("node-image", report.Warn, "No signer of node images is pinned")
+	g.load(0).Finds("node-image", report.Warn, "not imported", "Import Item", photon)
+
+	v := g.withVCenter()
+	g.verify(0).Finds("node-image", report.Pass).Lacks("node-image", report.Warn)
+	g.load(0, "--dry-run")
+	g.libraryHas(v)
+	if o := g.load(0, "--debug").Finds("node-image", report.Pass, "was imported"); strings.Contains(o.Output, vcentertest.Password) {
+		t.Fatal(o.Output)
+	}
+	g.libraryHas(v, photon)
+	v.Inject(nil)
+	if o := g.load(0).Finds("node-image", report.Pass, "was there already"); len(v.Requests("^PUT")) > 0 || !strings.Contains(o.Output, "vcenter register ready/vks-3.6.3.yaml --apply") {
+		t.Fatal(v.Requests(""), o.Output)
+	}
+	v.Change(func(s *vcentertest.State) { s.IsSignerTrusted = false })
+	g.load(1).Finds("node-image", report.Fail, "security policy")
+
+	// The kit's folder is a library itself.
+	served := testbed.StartServer(t, http.FileServer(http.Dir(g.Path("usb"))))
+	g.list("- {nodeImage: v1.35.10, os: photon-5, library: https://" + served + "/node-images/lib.json}")
+	g.Expect(0, "kit", "build", "lists/kit.yaml", "--to-dir", "copy")
+	g.holds("copy/node-images/lib.json", `"vcspVersion": "2"`, `"itemsHref": "items.json"`)
+}
+
+func TestADownloadContinues(t *testing.T) {
+	g := newTrip(t)
+	image, library := g.serveImages()
+	short := testbed.Edit(func(answer *httptest.ResponseRecorder) {
+		answer.Body.Truncate(1000)
+		answer.Header().Set("Content-Length", "1000")
+	})
+	noRanges := func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		r.Header.Del("Range")
+		next.ServeHTTP(w, r)
+	}
+	for name, fault := range map[string]testbed.Fault{
+		"a short 200": testbed.Times(1, short), "cuts": testbed.CutAfter(150_000, false), "no ranges": testbed.Both(noRanges, testbed.Times(1, testbed.CutAfter(150_000, false))),
+	} {
+		g.must(os.RemoveAll(g.Path("usb")))
+		library.Inject(testbed.On("vmdk", fault))
+		if g.build(0); !bytes.Equal(g.Read(g.Path(diskPath)), image.Bytes(imagetest.Disk)) || len(library.Requests("vmdk.*bytes=")) == 0 {
+			t.Fatalf("%s: %q", name, library.Requests(""))
+		}
+	}
+
+	g.must(os.RemoveAll(g.Path("usb")))
+	library.Inject(testbed.On("vmdk", testbed.Both(testbed.Times(1, func(w http.ResponseWriter, r *http.Request, _ http.Handler) {
+		_, _ = w.Write(image.Bytes(imagetest.Disk)[:150_000])
+	}), testbed.Reset)))
+	g.build(1, "--registry-retry-count", "1").Stops(photon, "same command")
+	g.Absent(g.Path(diskPath), g.Path("usb/kit.json"))
+	library.Inject(nil)
+	if g.build(0); len(library.Requests("vmdk")) != 1 || len(library.Requests("vmdk.*bytes=150000-")) != 1 {
+		t.Fatal(library.Requests(""))
+	}
+
+	g.Flip(g.Path(diskPath), []byte("streamOptimized"))
+	g.verify(1).Finds("node-image", report.Fail).Finds("kit-complete", report.Fail, imagetest.Disk)
+	g.build(0)
+	g.verify(0)
+}
+
+func TestALibraryIsNotBelieved(t *testing.T) {
+	g := newTrip(t)
+	elsewhere := imagetest.Serve(t)
+	for words, spoil := range map[string]func(*imagetest.Image){
+		"leads out of the library": func(i *imagetest.Image) { i.Hrefs[imagetest.Disk] = elsewhere.URL },
+		"%2e%2e":                   func(i *imagetest.Image) { i.Hrefs[imagetest.Disk] = "%2e%2e/disk" },
+		"no plain file name":       func(i *imagetest.Image) { i.Put("../../escape", []byte("x")) },
+		"no plain folder name":     func(i *imagetest.Image) { i.Name = "../" + i.Name },
+		"0 .cert files":            func(i *imagetest.Image) { delete(i.Files, imagetest.Certificate) },
+		"not one of its manifest":  func(i *imagetest.Image) { i.Put(imagetest.Manifest, append(i.Bytes(imagetest.Manifest), '\n')) },
+		"does not cover":           func(i *imagetest.Image) { i.Put("extra.vmdk", []byte("x")) },
+		"node.ovf has the SHA-256": func(i *imagetest.Image) { i.Put(imagetest.Descriptor, []byte("<Envelope/>")) },
+		"which its descriptor needs": func(i *imagetest.Image) {
+			delete(i.Files, imagetest.Disk)
+			i.Sign(fmt.Sprintf("SHA256(node.ovf)= %x\n", i.Sum(imagetest.Descriptor)))
+		},
+	} {
+		image := imagetest.New(photon, 2000)
+		spoil(image)
+		g.list("- {nodeImage: 1.35, os: photon, library: " + imagetest.Serve(t, image).URL + "}")
+		if o := g.build(1); !strings.Contains(o.Output, words) {
+			t.Errorf("no %q in %s", words, o.Output)
+		}
+		g.Absent(g.Path("usb"))
+	}
+	if len(elsewhere.Requests("")) > 0 {
+		t.Error(elsewhere.Requests(""))
+	}
+
+	image, library := g.serveImages()
+	g.build(1, "--site", g.Write("site.yaml", []byte(siteHead+"nodeImageSigner: {ca: "+g.CA+"}"))).Finds("node-image", report.Fail, "not from the pinned signer")
+	g.Absent(g.Path("usb"))
+	library.Inject(testbed.On("vmdk", testbed.Edit(func(answer *httptest.ResponseRecorder) { answer.Body.Bytes()[9000]++ })))
+	g.build(1).Finds("node-image", report.Fail, "signed manifest").Lacks("node-image", report.Warn)
+	g.Absent(g.Path(diskPath), g.Path("usb/kit.json"))
+	g.list("- {nodeImage: 1.3, os: photon, library: " + library.URL + "}")
+	g.build(2).Stops("no node image 1.3 for photon", image.Name, "ubuntu-2204")
+}
+
+func TestAChangedDiskFailsThoughKitJSONWasChangedWithIt(t *testing.T) {
+	g := newTrip(t)
+	image, _ := g.serveImages()
+	g.build(0)
+	g.Flip(g.Path(diskPath), []byte("streamOptimized"))
+	replace := func(file string, before, after []byte) {
+		g.Write(file, []byte(strings.Replace(g.Text(g.Path(file)), fmt.Sprintf("%x", sha256.Sum256(before)), fmt.Sprintf("%x", sha256.Sum256(after)), 1)))
+	}
+	index := g.Read(g.Path("usb/kit.json"))
+	replace("usb/kit.json", image.Bytes(imagetest.Disk), g.Read(g.Path(diskPath)))
+	replace("usb/SHA256SUMS", image.Bytes(imagetest.Disk), g.Read(g.Path(diskPath)))
+	replace("usb/SHA256SUMS", index, g.Read(g.Path("usb/kit.json")))
+	g.verify(1).Finds("node-image", report.Fail, "signed manifest").Lacks("kit-complete", report.Fail)
+	v := g.withVCenter()
+	g.load(1, "--waivers", g.Waive("node-image")).Stops("whatever is waived")
+	g.libraryHas(v)
+}
+
+func TestABrokenImportLeavesNoItem(t *testing.T) {
+	g := newTrip(t)
+	g.serveImages()
+	v := g.withVCenter()
+	g.build(0, "--split", "150KB")
+	g.only(diskPath + ".002")
+	damage := func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		body, _ := io.ReadAll(r.Body)
+		body[len(body)-1]++
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		next.ServeHTTP(w, r)
+	}
+	for words, fault := range map[string]testbed.Fault{"its checksum": damage, imagetest.Disk: testbed.Reset, "507": testbed.Answer(507)} {
+		v.Inject(testbed.On("^PUT.*vmdk", fault))
+		g.load(1).Stops(photon, words)
+		g.libraryHas(v)
+	}
+	v.Inject(nil)
+	v.Change(func(s *vcentertest.State) { s.EndState = "CANCELED" })
+	g.load(1).Stops("CANCELED")
+	g.libraryHas(v)
+	v.Change(func(s *vcentertest.State) { s.EndState = "" })
+
+	// A run that cannot clean up is like one that was killed.
+	v.Inject(testbed.On("^PUT.*vmdk|^DELETE.*library|^POST.*update-session/id:", testbed.Reset))
+	g.load(1).Stops("could not be deleted")
+	g.libraryHas(v, photon+" (unfinished)")
+
+	// The upload outlasts an idle session, and goes to another host, which must not get the token.
+	other := testbed.StartProxy(t, v.Host)
+	other.Inject(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if r.Header.Get("vmware-api-session-id")+r.Header.Get("Authorization")+r.Header.Get("Cookie") != "" {
+			t.Errorf("another host got %v", r.Header)
+		}
+		if strings.HasSuffix(r.URL.Path, "vmdk") {
+			time.Sleep(4 * time.Second)
+		}
+		next.ServeHTTP(w, r)
+	})
+	v.Inject(testbed.Meanwhile("^POST.*update-session$", func() {
+		v.Change(func(s *vcentertest.State) { s.Idle, s.UploadHost = 3*time.Second, other.Host })
+	}))
+	g.load(0).Finds("node-image", report.Pass, "was imported")
+	if g.libraryHas(v, photon); len(other.Requests("^PUT")) != 4 {
+		t.Fatal(other.Requests(""))
+	}
+}
+
+func TestALoadAsksVCenterBeforeItWrites(t *testing.T) {
+	g := newTrip(t)
+	_, library := g.serveImages()
+	g.service("3.6.3")
+	g.list("- source: vks-3.6.3.yaml", "- {nodeImage: "+photon+", library: "+library.URL+"}")
+	g.build(0)
+	v := g.withVCenter()
+	site := g.Text(g.Path("site.yaml"))
+	g.Write("site.yaml", []byte(strings.Replace(site, vcentertest.LibraryName, "typo", 1)))
+	g.load(2).Stops(`no content library "typo"`)
+	g.Write("site.yaml", []byte(strings.Replace(site, vcentertest.Username, "nobody", 1)))
+	v.Inject(nil)
+	if g.load(1).Stops("401", "only once"); len(v.Requests("")) != 1 {
+		t.Fatal(v.Requests(""))
+	}
+	g.Write("site.yaml", []byte(strings.Replace(site, "  ca:", "  #", 1)))
+	g.load(1, "--registry-verify-certs=false", "--registry-insecure").Stops("certificate", "vCenter's CA")
+	g.SiteGotNoWrites()
+	g.Absent(g.Path("ready"))
+}
+
+func TestAPlanListsTheImagesThatTheSupervisorLacks(t *testing.T) {
+	g := newTrip(t)
+	other := kubetest.Cluster{Namespace: "team", Name: "db", Version: "v1.34.1+vmware.1"}.YAML()
+	other = strings.Replace(other, "os-name=ubuntu", "'os-name=ubuntu,os-version=22.04'", 1)
+	g.dump("3.6.3+v1.35", "v1.32.4+vmware.1", other+kubetest.Release("v1.34.1+vmware.1"))
+	g.plan(0, "3.6.3", "--to-kubernetes", "1.35")
+	g.holds("lists/kit.yaml", "- nodeImage: \"1.33\"\n  os: photon\n  library: https://", "Left out: Kubernetes 1.34 on photon",
+		"for team/db, team/web.\n- nodeImage: \"1.35\"\n  os: photon", "for team/db.\n- nodeImage: \"1.35\"\n  os: ubuntu-22.04")
+	if n := strings.Count(g.Text(g.Path("lists/kit.yaml")), "- nodeImage"); n != 5 {
+		t.Errorf("the list has %d node images", n)
+	}
+}
