@@ -44,6 +44,9 @@ type RegisterOptions struct {
 func Register(ctx context.Context, options RegisterOptions) (*report.Report, error) {
 	r := &registration{RegisterOptions: options, report: &report.Report{}}
 	err := r.run(ctx)
+	if err == nil && r.Apply && !r.isRefused() && (r.facts == nil || r.facts.JudgeImage(r.Service.Name, r.pkg.Images).Status != report.Pass) {
+		err = problem.WithNext(errors.New("the version is not known to be registered with this image, whatever is waived"), "mend what "+vsphere.CheckService+" found")
+	}
 	r.report.Error = report.Describe(ctx, err, report.Unfinished)
 	return r.report, err
 }

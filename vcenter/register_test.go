@@ -74,6 +74,7 @@ func TestAVersionIsPlannedRegisteredAndThenDone(t *testing.T) {
 		state.Versions[version].YAML = []byte(sample.ServiceYAML(version, "old.corp/vks:3.6.3"))
 	})
 	s.apply(1).Finds("vcenter-service", report.Fail, "old.corp/vks:3.6.3", "deactivate", "delete")
+	s.apply(1, "--waivers", s.Waive("vcenter-service")).Stops("whatever is waived")
 	s.vcenter.Change(func(state *vcentertest.State) { state.Versions[version].YAML = nil })
 	s.apply(3).Finds("vcenter-service", report.Unknown, "no YAML")
 	s.unchanged()
