@@ -16,7 +16,46 @@ import (
 // Repositories lists a project's repositories, each as PROJECT/PATH. It needs only the right to pull.
 // Without that right Harbor's list is empty, which is an error here and never an empty project.
 func Repositories(ctx context.Context, client *bundle.Client, project string) ([]string, error) {
-	s, err := newSession(client, project, Options{})
+	s, err := openSession(ctx, client, project)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.requirePull(ctx); err != nil {
+		return nil, problem.WithNext(err, registry.Advice(err))
+	}
+	names, err := s.api.PullableRepositories(ctx, s.project)
+	return names, problem.WithNext(err, registry.Advice(err))
+}
+
+// ImmutableTags returns those of a repository's tags that Harbor will not delete, each with the rule that says so.
+// The repository is HOST/PROJECT/PATH. A robot needs immutable-tag:list.
+func ImmutableTags(ctx context.Context, client *bundle.Client, repository string, tags []string) (map[string]string, error) {
+	s, err := openSession(ctx, client, repository)
+	if err != nil {
+		return nil, err
+	}
+	immutability, err := s.api.Immutability(ctx, s.project)
+	if refused(err) {
+		return nil, problem.WithNext(err, "Grant immutable-tag:list under "+s.accountsPage()+".")
+	} else if err != nil {
+		return nil, err
+	}
+	locked := map[string]string{}
+	for _, tag := range tags {
+		rule, err := immutability.Locking(strings.TrimPrefix(s.repository, s.project+"/"), tag)
+		if err != nil {
+			return nil, err
+		}
+		if rule != nil {
+			locked[tag] = rule.String()
+		}
+	}
+	return locked, nil
+}
+
+// openSession is for a question whose failure is an error, and no finding.
+func openSession(ctx context.Context, client *bundle.Client, target string) (*session, error) {
+	s, err := newSession(client, target, Options{})
 	if err != nil {
 		return nil, err
 	}
@@ -29,11 +68,7 @@ func Repositories(ctx context.Context, client *bundle.Client, project string) ([
 		return nil, problem.WithNext(err, registry.Advice(err))
 	}
 	s.api = anonymous.As(login)
-	if err := s.requirePull(ctx); err != nil {
-		return nil, problem.WithNext(err, registry.Advice(err))
-	}
-	names, err := s.api.PullableRepositories(ctx, s.project)
-	return names, problem.WithNext(err, registry.Advice(err))
+	return s, nil
 }
 
 func (s *session) requirePull(ctx context.Context) error {

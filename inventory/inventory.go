@@ -1,4 +1,4 @@
-// Package inventory tells what a site's registry holds, and what uses it. It only reads.
+// Package inventory tells what a site's registry holds, and what uses it. Run only reads; Prune removes releases.
 package inventory
 
 import (
@@ -59,23 +59,10 @@ func (o Options) run(ctx context.Context, r *report.Report) error {
 	if err != nil {
 		return err
 	}
-	var usage *estate.Usage
-	if o.Supervisor != nil {
-		s.Progress("reading the Supervisor and its clusters")
-		if usage, err = o.Supervisor.Usage(ctx, upgrade.Registry{Map: o.Map}); err != nil {
-			return err
-		}
-	}
-	if err := s.list(ctx); err != nil {
+	if err := s.take(ctx); err != nil {
 		return err
 	}
-	uses := s.locate(usage)
-	if err := s.read(ctx, serviceRoots(uses)); err != nil {
-		return err
-	}
-	total := s.weigh()
-	s.attribute(usage, uses)
-	s.describe(r, usage, total)
+	s.describe(r, s.weigh())
 	if o.Save == "" {
 		return nil
 	}
@@ -93,6 +80,34 @@ type stock struct {
 	host   string
 	// repositories are in the order of their names.
 	repositories []*repository
+	isHarbor     bool
+	// usage is nil if no Supervisor was named. hits and doubts are what it comes to in this registry.
+	usage  *estate.Usage
+	hits   []hit
+	doubts []doubt
+}
+
+func (s *stock) take(ctx context.Context) (err error) {
+	if s.usage, err = s.askSupervisor(ctx); err != nil {
+		return err
+	}
+	if err := s.list(ctx); err != nil {
+		return err
+	}
+	s.hits, s.doubts = s.locate(s.usage)
+	if err := s.read(ctx); err != nil {
+		return err
+	}
+	s.attribute()
+	return nil
+}
+
+func (s *stock) askSupervisor(ctx context.Context) (*estate.Usage, error) {
+	if s.Supervisor == nil {
+		return nil, nil
+	}
+	s.Progress("reading the Supervisor and its clusters")
+	return s.Supervisor.Usage(ctx, upgrade.Registry{Map: s.Map})
 }
 
 // prepare refuses bad options, and dials nothing.
@@ -125,7 +140,7 @@ func (o Options) prepare() (*stock, error) {
 	return s, err
 }
 
-func (s *stock) describe(r *report.Report, usage *estate.Usage, total int64) {
+func (s *stock) describe(r *report.Report, total int64) {
 	strays := 0
 	for _, repo := range s.repositories {
 		r.Findings = append(r.Findings, repo.findings()...)
@@ -137,7 +152,7 @@ func (s *stock) describe(r *report.Report, usage *estate.Usage, total int64) {
 			}
 		}
 	}
-	r.Findings = append(r.Findings, usageFindings(usage)...)
+	r.Findings = append(r.Findings, usageFindings(s.usage)...)
 	r.Facts = []report.Fact{
 		{Name: "Registry", Value: s.Registry},
 		{Name: "Holds", Value: fmt.Sprintf("releases: %d, repositories: %d, in all: %s", len(r.Releases), len(s.repositories), bytesize.Format(total))},
@@ -145,9 +160,12 @@ func (s *stock) describe(r *report.Report, usage *estate.Usage, total int64) {
 	if strays > 0 {
 		r.Facts = append(r.Facts, report.Fact{Name: "Images of no release", Value: fmt.Sprintf("%d, which only a tag of imgpkg's keeps", strays)})
 	}
-	asked := "none was named, by the site file, --kubeconfig or --context, so what is in use is not known"
-	if usage != nil {
-		asked = fmt.Sprintf("%s (clusters: %d); the registry may serve others too", usage.Supervisor, usage.Clusters)
+	r.Facts = append(r.Facts, report.Fact{Name: "Supervisor", Value: s.asked()})
+}
+
+func (s *stock) asked() string {
+	if s.usage == nil {
+		return "none was named, by the site file, --kubeconfig or --context, so what is in use is not known"
 	}
-	r.Facts = append(r.Facts, report.Fact{Name: "Supervisor", Value: asked})
+	return fmt.Sprintf("%s (clusters: %d); the registry may serve others too", s.usage.Supervisor, s.usage.Clusters)
 }

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/vks-airlock/vks-airlock/harbor"
 	"github.com/vks-airlock/vks-airlock/internal/oci"
@@ -22,12 +23,20 @@ var (
 	// keepTag is imgpkg's, with or without the name of the repository that the image came from.
 	keepTag = regexp.MustCompile(`sha256-([0-9a-f]{64})\.imgpkg$`)
 	// attachedTag ties a signature, a document, the referrers or a bundle's locations to a digest.
-	attachedTag = regexp.MustCompile(`^sha256-[0-9a-f]{64}(\.sig|\.att|\.sbom|\.image-locations\.imgpkg)?$`)
+	attachedTag = regexp.MustCompile(`^sha256-([0-9a-f]{64})(\.sig|\.att|\.sbom|\.image-locations\.imgpkg)?$`)
 )
 
 // keptDigest returns the digest that a tag of imgpkg's keeps, or "".
-func keptDigest(tag string) string {
-	if m := keepTag.FindStringSubmatch(tag); m != nil {
+func keptDigest(tag string) string { return digestIn(tag, keepTag) }
+
+// subjectOf returns the digest that a tag attaches something to, or "".
+func subjectOf(tag string) string { return digestIn(tag, attachedTag) }
+
+// isOwn reports whether somebody chose the tag, as opposed to a tool that made it from a digest.
+func isOwn(tag string) bool { return keptDigest(tag)+subjectOf(tag) == "" }
+
+func digestIn(tag string, form *regexp.Regexp) string {
+	if m := form.FindStringSubmatch(tag); m != nil {
 		return "sha256:" + m[1]
 	}
 	return ""
@@ -42,6 +51,11 @@ type repository struct {
 	err  error
 	// roots are the tagged ones first, by their tags.
 	roots []*root
+	// tagged finds a root by any of its own tags.
+	tagged map[string]*root
+
+	mu     sync.Mutex
+	pieces map[string]*piece
 }
 
 // list finds the repositories, and what their own tags name.
@@ -60,7 +74,7 @@ func (s *stock) list(ctx context.Context) error {
 		if err != nil {
 			return fmt.Errorf("%s lists a repository that cannot exist: %.200q", s.host, path)
 		}
-		s.repositories = append(s.repositories, &repository{Repository: (*registry.Client)(s.client).Pull(name), path: path})
+		s.repositories = append(s.repositories, &repository{Repository: (*registry.Client)(s.client).Pull(name), path: path, pieces: map[string]*piece{}})
 	}
 	source.Each(ctx, s.repositories, func(repo *repository) { repo.listTags(ctx) })
 	tagged := s.roots()
@@ -81,12 +95,12 @@ func (s *stock) list(ctx context.Context) error {
 func (s *stock) paths(ctx context.Context) ([]string, error) {
 	wire := (*registry.Client)(s.client)
 	greeting, err := wire.Greet(ctx, s.host)
-	switch {
+	switch s.isHarbor = err == nil && greeting.IsHarbor(); {
 	case err != nil:
 		return nil, problem.WithNext(err, registry.Advice(err))
-	case greeting.IsHarbor() && !strings.Contains(s.Registry, "/"):
+	case s.isHarbor && !strings.Contains(s.Registry, "/"):
 		return nil, problem.Input("this is a Harbor, so name the project too, as in %s/vks", s.host)
-	case greeting.IsHarbor():
+	case s.isHarbor:
 		return harbor.Repositories(ctx, s.client, s.Registry)
 	}
 	paths, err := wire.Repositories(ctx, s.Registry)
@@ -108,7 +122,7 @@ func (repo *repository) listTags(ctx context.Context) {
 		switch {
 		case !registry.IsTag(tag):
 			repo.err = fmt.Errorf("it lists a tag that cannot exist: %.200q", tag)
-		case !attachedTag.MatchString(tag) && keptDigest(tag) == "":
+		case isOwn(tag):
 			repo.roots = append(repo.roots, repo.newRoot("", tag))
 		}
 	}
@@ -125,25 +139,34 @@ func (repo *repository) joinTags() {
 		first[r.Digest] = r
 		return false
 	})
+	repo.tagged = map[string]*root{}
+	for _, r := range repo.roots {
+		for _, tag := range r.Tags {
+			repo.tagged[tag] = r
+		}
+	}
 }
 
-// addUnreached adds a root for each digest that a tag of imgpkg's keeps, and that no root leads to yet.
-func (repo *repository) addUnreached(wanted func(digest string) bool) (added []*root) {
-	reached := map[string]bool{}
-	for _, r := range repo.roots {
-		maps.Copy(reached, r.manifests)
+// named returns the digests that the repository's tags are made from.
+func (repo *repository) named(digestOf func(tag string) string) (digests []string) {
+	for tag := range repo.tags {
+		digests = append(digests, digestOf(tag))
 	}
-	for _, tag := range slices.Sorted(maps.Keys(repo.tags)) {
-		digest := keptDigest(tag)
-		if _, isReached := reached[digest]; digest != "" && !isReached && wanted(digest) {
-			reached[digest], added = false, append(added, repo.newRoot(digest))
+	return digests
+}
+
+// addUnreached adds a root for each of digests that no root leads to yet.
+func (repo *repository) addUnreached(digests []string) (added []*root) {
+	for _, digest := range slices.Compact(slices.Sorted(slices.Values(digests))) {
+		if oci.IsDigest(digest) && repo.pieces[digest] == nil {
+			added = append(added, repo.newRoot(digest))
 		}
 	}
 	repo.roots = append(repo.roots, added...)
 	return added
 }
 
-// dropNested removes the untagged roots that have turned out to be a part of another.
+// dropNested removes the untagged roots that have turned out to be a part of another, or not to be there.
 func (repo *repository) dropNested() {
 	holders := map[string]int{}
 	for _, r := range repo.roots {
@@ -151,7 +174,9 @@ func (repo *repository) dropNested() {
 			holders[digest]++
 		}
 	}
-	repo.roots = slices.DeleteFunc(repo.roots, func(r *root) bool { return len(r.Tags) == 0 && holders[r.Digest] > 1 })
+	repo.roots = slices.DeleteFunc(repo.roots, func(r *root) bool {
+		return len(r.Tags) == 0 && holders[r.Digest] > 1 || r.isGuess && registry.IsAbsent(r.err)
+	})
 }
 
 func (repo *repository) findings() []report.Finding {

@@ -28,6 +28,8 @@ type root struct {
 	sizes            map[string]int64
 	// isKnown is set if every list of images and every index in it was read, so that manifests lacks nothing.
 	isKnown bool
+	// isGuess is set where no tag says that the repository holds it.
+	isGuess bool
 }
 
 func (repo *repository) newRoot(digest string, tags ...string) *root {
@@ -49,30 +51,55 @@ func (s *stock) each(ctx context.Context, stage string, roots []*root, do func(*
 }
 
 // read walks the tagged roots, then the bundles that were copied by digest, then what else imgpkg's tags keep.
-// In that order nearly all that is nested has been reached before its own turn.
-func (s *stock) read(ctx context.Context, services map[string]bool) error {
-	walk := func(stage string, roots []*root) {
-		s.each(ctx, stage, roots, func(r *root) {
-			if r.err == nil {
-				r.err = s.readRoot(ctx, r, services[r.Digest])
-			}
-			if r.raw = nil; r.err != nil {
-				r.unread()
-			}
-		})
-	}
-	walk("checking releases", s.roots())
+// In that order nearly all that is nested has been reached before its own turn. Last comes what has no tag at all,
+// and shows only by a signature or by its use.
+func (s *stock) read(ctx context.Context) error {
+	s.walk(ctx, "checking releases", s.roots())
 	for _, onlyBundles := range []bool{true, false} {
 		var untagged []*root
 		for _, repo := range s.repositories {
-			untagged = append(untagged, repo.addUnreached(func(digest string) bool { return !onlyBundles || repo.tags[oci.Tag(digest, oci.Locations)] })...)
+			untagged = append(untagged, repo.addUnreached(slices.DeleteFunc(repo.named(keptDigest), func(digest string) bool {
+				return onlyBundles && !repo.tags[oci.Tag(digest, oci.Locations)]
+			}))...)
 		}
-		walk("checking what has no tag", untagged)
+		s.walk(ctx, "checking what has no tag", untagged)
 	}
-	for _, repo := range s.repositories {
+	used := map[*repository][]string{}
+	for _, h := range s.hits {
+		used[h.repo] = append(used[h.repo], h.digest)
+	}
+	return s.search(ctx, s.repositories, func(repo *repository) []string { return append(repo.named(subjectOf), used[repo]...) })
+}
+
+// search makes a root of each digest that a repository turns out to hold, although no root leads to it.
+func (s *stock) search(ctx context.Context, repositories []*repository, digestsFor func(*repository) []string) error {
+	var guesses []*root
+	for _, repo := range repositories {
+		if repo.err == nil {
+			guesses = append(guesses, repo.addUnreached(digestsFor(repo))...)
+		}
+	}
+	s.each(ctx, "looking for what has no tag", guesses, func(r *root) {
+		r.isGuess = true
+		r.raw, r.err = r.repo.Manifest(ctx, r.Digest)
+	})
+	s.walk(ctx, "checking what has no tag", guesses)
+	for _, repo := range repositories {
 		repo.dropNested()
 	}
 	return ctx.Err()
+}
+
+func (s *stock) walk(ctx context.Context, stage string, roots []*root) {
+	services := serviceRoots(s.hits)
+	s.each(ctx, stage, roots, func(r *root) {
+		if r.err == nil {
+			r.err = s.readRoot(ctx, r, services[r.Digest])
+		}
+		if r.raw = nil; r.err != nil {
+			r.unread()
+		}
+	})
 }
 
 func (s *stock) readRoot(ctx context.Context, r *root, isService bool) error {
@@ -113,6 +140,7 @@ func (r *root) record(ctx context.Context, g *graph.Graph) {
 	r.isKnown = !slices.ContainsFunc(g.Artifacts, func(a *graph.Artifact) bool { return a.Fault() != nil && !a.Attached })
 	var doubtful []*graph.Blob
 	for _, a := range g.Artifacts {
+		r.repo.note(a.Digest, pieceOf(a))
 		r.manifests[a.Digest], r.sizes[a.Digest] = a.Manifest != nil, int64(len(a.Raw))
 		for _, blob := range a.Blobs() {
 			if _, seen := r.blobs[blob.Digest]; seen {
@@ -146,6 +174,7 @@ func (r *root) recordLocations(ctx context.Context, bundleDigest string) {
 	}
 	raw, _ := r.repo.Manifest(ctx, tag)
 	if m, err := oci.Parse(raw); err == nil && m.Config != nil {
+		r.repo.note(oci.Digest(raw), newPiece(raw, m))
 		r.manifests[oci.Digest(raw)], r.sizes[oci.Digest(raw)] = true, int64(len(raw))
 		for _, blob := range slices.Concat(m.Layers, []oci.Descriptor{*m.Config}) {
 			r.sizes[blob.Digest] = blob.Size

@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"cmp"
+	"path"
 	"slices"
 	"strings"
 
@@ -17,22 +18,22 @@ type hit struct {
 	repo    *repository
 	digest  string
 	assumed bool
+	holders []*root
+}
+
+// doubt is a reference that may be of this registry, and that leads to no digest.
+type doubt struct {
+	use *estate.Use
+	// repo is what it may mean, or nil if it cannot be understood. root is set if it can mean only that one.
+	repo *repository
+	root *root
 }
 
 // locate turns references into digests. A digest counts under any host's name. A tag counts under this registry's
 // name, and is assumed to under another private one with the same path, since a cluster may know it by an alias.
-func (s *stock) locate(usage *estate.Usage) (hits []hit) {
+func (s *stock) locate(usage *estate.Usage) (hits []hit, doubts []doubt) {
 	if usage == nil {
-		return nil
-	}
-	tagged := map[*repository]map[string]string{}
-	for _, r := range s.roots() {
-		if tagged[r.repo] == nil {
-			tagged[r.repo] = map[string]string{}
-		}
-		for _, tag := range r.Tags {
-			tagged[r.repo][tag] = r.Digest
-		}
+		return nil, nil
 	}
 	for i := range usage.Uses {
 		use := &usage.Uses[i]
@@ -45,22 +46,61 @@ func (s *stock) locate(usage *estate.Usage) (hits []hit) {
 			hits = append(hits, h)
 			continue
 		}
+		if len(repositories) == 0 {
+			doubts = append(doubts, s.lookalikes(use)...)
+		}
 		for _, repo := range repositories {
-			if use.Reach == estate.OneArtifact {
-				hits = append(hits, hit{use, repo, cmp.Or(tagged[repo][tag], keptDigest(tag)), assumed})
-				continue
-			}
-			for _, r := range repo.roots {
-				hits = append(hits, hit{use, repo, r.Digest, assumed})
+			switch r := repo.tagged[tag]; {
+			case use.Reach != estate.OneArtifact:
+				for _, r := range repo.roots {
+					hits = append(hits, hit{use: use, repo: repo, digest: r.Digest, assumed: assumed})
+				}
+			case r != nil && r.Digest != "":
+				hits = append(hits, hit{use: use, repo: repo, digest: r.Digest, assumed: assumed})
+			case !isOwn(tag):
+				hits = append(hits, hit{use: use, repo: repo, digest: cmp.Or(keptDigest(tag), subjectOf(tag)), assumed: assumed})
+			default:
+				doubts = append(doubts, doubt{use: use, repo: repo})
 			}
 		}
 	}
-	return slices.DeleteFunc(hits, func(h hit) bool { return h.digest == "" })
+	return slices.DeleteFunc(hits, func(h hit) bool { return h.digest == "" }), doubts
+}
+
+// lookalikes is for a reference without a digest whose path this registry lacks. A proxy or the depot may serve the
+// registry under another path as well as another name, which leaves only the path's last part and the tag to go by.
+func (s *stock) lookalikes(use *estate.Use) (doubts []doubt) {
+	name := use.Outside[0]
+	ref, err := registry.ParseReference(name)
+	if err != nil {
+		if strings.Contains(strings.ToLower(name), strings.ToLower(s.Registry)+"/") {
+			return []doubt{{use: use}}
+		}
+		return nil
+	}
+	// The map has said where it is, or its host has.
+	if name != use.Reference || catalog.IsPublic(name) || registry.SameHost(ref.Repository.RegistryStr(), s.host) {
+		return nil
+	}
+	last := "/" + path.Base(ref.Repository.RepositoryStr())
+	for _, repo := range s.repositories {
+		endsAlike, r := strings.HasSuffix("/"+repo.path, last), repo.tagged[cmp.Or(ref.Tag, "latest")]
+		switch {
+		case use.Reach == estate.OneArtifact && endsAlike && r != nil:
+			doubts = append(doubts, doubt{use, repo, r})
+		case use.Reach == estate.AnyTag && endsAlike, use.Reach == estate.AllBeneath && strings.Contains("/"+repo.path, last+"/"):
+			doubts = append(doubts, doubt{use: use, repo: repo})
+		}
+	}
+	return doubts
 }
 
 // repositoriesOf returns those that a use names, by the first of its names that leads to any.
 func (s *stock) repositoriesOf(use *estate.Use) (found []*repository, tag string, assumed bool) {
 	for _, name := range use.Outside {
+		if use.Reach == estate.AllBeneath && !strings.Contains(name, "/") && registry.SameHost(name, s.host) {
+			return s.repositories, "", false
+		}
 		ref, err := registry.ParseReference(name)
 		if err != nil {
 			continue // It is a short name of Docker Hub's, or no reference at all.
@@ -112,30 +152,42 @@ func serviceRoots(hits []hit) map[string]bool {
 }
 
 // attribute gives each use to the roots that hold its digest: in the repository that it names, if any does there.
-func (s *stock) attribute(usage *estate.Usage, hits []hit) {
+func (s *stock) attribute() {
 	holders := map[string][]*root{}
 	isAllRead := !slices.ContainsFunc(s.repositories, func(repo *repository) bool { return repo.err != nil })
 	for _, r := range s.roots() {
+		r.InUse, r.UsedBy = unknown, nil
 		// A tag that could not be read may name any root.
 		isAllRead = isAllRead && (r.Digest != "" || r.Whole == no)
 		for digest := range r.manifests {
 			holders[digest] = append(holders[digest], r)
 		}
 	}
-	for _, h := range hits {
-		roots := slices.DeleteFunc(slices.Clone(holders[h.digest]), func(r *root) bool { return r.repo != h.repo })
-		if len(roots) == 0 {
-			roots = holders[h.digest]
+	for i := range s.hits {
+		h := &s.hits[i]
+		h.holders = slices.DeleteFunc(slices.Clone(holders[h.digest]), func(r *root) bool { return r.repo != h.repo || !h.repo.has(h.digest) })
+		if len(h.holders) == 0 {
+			h.holders = holders[h.digest]
 		}
-		for _, r := range roots {
-			// Two copies of one release are not each other's excuse.
-			shared := r.Digest != h.digest && slices.ContainsFunc(roots, func(other *root) bool { return other.Digest != r.Digest })
+		for _, r := range h.holders {
+			// Two copies of one release are not each other's excuse, and nor is a release that has lost the image.
+			shared := r.Digest != h.digest && slices.ContainsFunc(h.holders, func(other *root) bool { return other.Digest != r.Digest && other.manifests[h.digest] })
 			r.UsedBy = append(r.UsedBy, report.Use{Cluster: h.use.Cluster, Object: h.use.Object, Reference: cmp.Or(h.use.Reference, h.digest), Shared: shared, Assumed: h.assumed})
 		}
 	}
 	for _, r := range s.roots() {
-		r.concludeUse(usage != nil && len(usage.Gaps) == 0 && isAllRead)
+		isMeant := slices.ContainsFunc(s.doubts, func(d doubt) bool { return d.mayMean(r.repo, r.Digest) })
+		r.concludeUse(s.usage != nil && len(s.usage.Gaps) == 0 && isAllRead && !isMeant)
 	}
+}
+
+func (d doubt) mayMean(repo *repository, digest string) bool {
+	return d.repo == nil || d.repo == repo && (d.root == nil || d.root.Digest == digest)
+}
+
+// mayPullFrom reports whether repo is where the use gets its digest, as far as can be told.
+func (h *hit) mayPullFrom(repo *repository) bool {
+	return h.repo == nil || h.repo == repo || !h.repo.has(h.digest)
 }
 
 // concludeUse says "no" only if every server was read, and all that the root holds is known.

@@ -11,6 +11,7 @@ import (
 	"github.com/vks-airlock/vks-airlock/internal/estate"
 	"github.com/vks-airlock/vks-airlock/internal/problem"
 	"github.com/vks-airlock/vks-airlock/upgrade/internal/collect"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/journal"
 	"github.com/vks-airlock/vks-airlock/upgrade/internal/snapshot"
 )
 
@@ -53,6 +54,9 @@ func (s Site) Usage(ctx context.Context, names Registry) (*estate.Usage, error) 
 	}
 	return u.Usage, nil
 }
+
+// LockJournal keeps other runs off the journal at path until release is called, for package inventory.
+func LockJournal(path string) (release func(), err error) { return journal.Lock(path) }
 
 func sourcesOf(kinds []snapshot.PullerKind) (sources []snapshot.Source) {
 	for _, kind := range kinds {

@@ -14,9 +14,6 @@ checks:
 - id: signatures-complete
   command: vks-airlock verify SOURCE --against ORIGINAL
   summary: Every signature that the original has came along with the copy.
-- id: prune-safe
-  command: vks-airlock inventory
-  summary: The Supervisor and every cluster could be read in full, so it is known which releases are in use.
 - id: harbor-login
   command: &harbor vks-airlock harbor check HOST/PROJECT
   summary: Harbor accepts the credentials.
@@ -44,6 +41,9 @@ checks:
 - id: harbor-accessory
   command: vks-airlock verify REFERENCE
   summary: Harbor has linked each signature to its subject.
+- id: prune-safe
+  command: vks-airlock prune SOURCE
+  summary: Nothing uses or needs the release, and the Supervisor, every cluster and every kept bundle could be read in full.
 - id: kit-complete
   command: vks-airlock kit verify DIRECTORY
   summary: The kit holds every file that its kit.json lists, unchanged, and has the digest that you gave.

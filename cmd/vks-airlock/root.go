@@ -25,7 +25,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root.AddCommand(a.mirrorCommand(), a.verifyCommand(), a.kitCommand())
 
 	// The site's registry.
-	root.AddCommand(a.harborCommand(), a.inventoryCommand())
+	root.AddCommand(a.harborCommand(), a.inventoryCommand(), a.pruneCommand())
 
 	// Upgrades.
 	root.AddCommand(a.upgradeCommand())

@@ -1,0 +1,229 @@
+package inventory
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/vks-airlock/vks-airlock/internal/bytesize"
+	"github.com/vks-airlock/vks-airlock/internal/registry"
+	"github.com/vks-airlock/vks-airlock/report"
+)
+
+// settle decides what goes. A target that cannot go becomes a kept release, which changes what the others may take,
+// so it starts again until all that are left can. It reads nothing.
+func (p *pruning) settle() {
+	for {
+		findings, stopped := p.tryTargets()
+		if p.add(findings...); stopped == nil {
+			break
+		}
+		p.targets = slices.DeleteFunc(p.targets, func(t *target) bool { return t == stopped })
+	}
+	if len(p.targets) == 0 {
+		return
+	}
+	for _, f := range p.unreadRoots(p.keptRoots()) {
+		if !slices.ContainsFunc(p.report.Findings, func(known report.Finding) bool { return known.Object == f.Object && known.Status == f.Status }) {
+			p.add(f)
+		}
+	}
+	p.add(p.unresolved(p.doubts)...)
+	for _, t := range p.targets {
+		for _, digest := range t.holds {
+			// What is lost already is no obstacle: a broken release can be removed too.
+			if piece := t.repo.pieces[digest]; piece.fault != nil && !registry.IsAbsent(piece.fault) || piece.unsettled != nil {
+				p.add(unreadFinding(t.Name(), "The release could not be read in full, so it may hold an image that is in use.", cmp.Or(piece.fault, piece.unsettled)))
+				break
+			}
+		}
+	}
+	p.weighTargets()
+}
+
+// tryTargets gives each target what goes with it, or returns the first that must stay and why.
+func (p *pruning) tryTargets() (findings []report.Finding, stopped *target) {
+	waived := map[*hit]bool{}
+	// Of several that share an image in use, the newest stays.
+	for _, t := range slices.Backward(p.targets) {
+		if unnamed := slices.DeleteFunc(slices.Clone(t.Tags), func(tag string) bool { return slices.Contains(t.namedTags, tag) }); len(unnamed) > 0 && t.begun == nil {
+			return p.stays(t, report.Finding{
+				Message: "The release has a tag that was not named, and a deletion would take that along.", Evidence: unnamed,
+				Remedy: "To remove it all the same, name it by each of its tags.",
+			})
+		}
+		hits := p.usesOf(t)
+		if len(hits) == 0 {
+			continue
+		}
+		f := report.Finding{
+			Check: checkUsage, Status: report.Fail, Object: t.Name(), Message: "The release is in use, and what uses it could not be pulled again.",
+			Remedy: "Remove or upgrade what uses it first. To delete it all the same, give --waivers a waiver of prune-safe for " + t.Name() + ".",
+		}
+		for _, h := range hits {
+			waived[h], f.Evidence = true, append(f.Evidence, h.String()+".")
+		}
+		if f.Evidence = evidence(slices.Compact(f.Evidence)...); p.options.Unused || !p.accepts(f) {
+			return p.stays(t, f)
+		}
+		findings = append(findings, f)
+	}
+	kept := p.needed(waived)
+	findings = append(findings, p.spareCarriers(kept)...)
+	for _, t := range slices.Backward(p.targets) {
+		if reason := kept[spot{t.repo, t.Digest}]; reason != "" && t.begun == nil {
+			return p.stays(t, report.Finding{
+				Message: "The release's root must stay, so nothing of it is deleted.", Evidence: []string{reason},
+				Remedy: "Prune it together with what needs it, or leave it out.",
+			})
+		}
+	}
+	// What several hold goes with the last of them, so that each stays whole until its own root is deleted.
+	taken := map[spot]bool{}
+	for _, t := range slices.Backward(p.targets) {
+		t.goes = nil
+		for _, digest := range t.holds {
+			if at := (spot{t.repo, digest}); kept[at] == "" && !taken[at] && t.repo.has(digest) {
+				taken[at], t.goes = true, append(t.goes, digest)
+			}
+		}
+		if locked := p.lockedTags(t); len(locked) > 0 {
+			return []report.Finding{{
+				Check: checkImmutable, Status: report.Fail, Object: t.Name(), Evidence: evidence(locked...),
+				Message: "The release has an immutable tag, which Harbor will not delete, so it is left as it is.",
+				Remedy:  "Disable the rule under Policy > Tag Immutability of the project, run this again, and enable the rule again.",
+			}}, t
+		}
+	}
+	return findings, nil
+}
+
+// stays is a failure for a release that was named. For one that --unused picked, it is only news.
+func (p *pruning) stays(t *target, f report.Finding) ([]report.Finding, *target) {
+	if f.Check, f.Status, f.Object = checkUsage, report.Fail, t.Name(); p.options.Unused {
+		f.Status, f.Message, f.Remedy = report.Skip, t.Name()+" stays. "+f.Evidence[0], ""
+	}
+	return []report.Finding{f}, t
+}
+
+// usesOf returns the uses of a target's root, and of each image that no kept release holds too.
+func (p *pruning) usesOf(t *target) (hits []*hit) {
+	for i := range p.hits {
+		h := &p.hits[i]
+		if !slices.Contains(t.holds, h.digest) || !h.mayPullFrom(t.repo) {
+			continue
+		}
+		isShared := slices.ContainsFunc(h.holders, func(r *root) bool { return r.Digest != t.Digest && r.manifests[h.digest] && !p.isGoing(r) })
+		if h.digest == t.Digest || !isShared {
+			hits = append(hits, h)
+		}
+	}
+	return hits
+}
+
+func (h *hit) String() string {
+	return fmt.Sprintf("%s in %s names %s", h.use.Object, cmp.Or(h.use.Cluster, "the Supervisor"), cmp.Or(h.use.Reference, h.digest))
+}
+
+func (p *pruning) lockedTags(t *target) (lines []string) {
+	for _, digest := range t.goes {
+		for _, tag := range t.repo.pieces[digest].tags {
+			if rule := p.immutable[t.repo][tag]; rule != "" {
+				lines = append(lines, fmt.Sprintf("%s, by the rule for %s", tag, rule))
+			}
+		}
+	}
+	return lines
+}
+
+// unresolved returns a finding for each reference that may mean a target.
+func (p *pruning) unresolved(doubts []doubt) (findings []report.Finding) {
+	seen := map[string]bool{}
+	for _, d := range doubts {
+		i := slices.IndexFunc(p.targets, func(t *target) bool { return d.mayMean(t.repo, t.Digest) })
+		if i < 0 || seen[d.use.Reference] {
+			continue
+		}
+		seen[d.use.Reference] = true
+		findings = append(findings, report.Finding{
+			Check: checkUsage, Status: report.Unknown, Object: d.use.Reference, Cluster: d.use.Cluster,
+			Message:  "This reference may be of this registry and could not be resolved, so it may mean " + p.targets[i].Name() + ".",
+			Evidence: []string{d.use.Object + " in " + cmp.Or(d.use.Cluster, "the Supervisor") + " names it."},
+			Remedy:   "Say where its host or path leads with --registry-map FROM=TO, mend the object, or give --waivers a waiver of prune-safe for the reference.",
+		})
+	}
+	return findings
+}
+
+// weighTargets sets OwnBytes to what comes back with each target: a registry stores a digest once, for all its repositories.
+func (p *pruning) weighTargets() {
+	going, staying := map[spot]bool{}, map[string]int64{}
+	for _, t := range p.targets {
+		for _, digest := range t.goes {
+			going[spot{t.repo, digest}] = true
+		}
+	}
+	for _, repo := range p.repositories {
+		for digest, piece := range repo.pieces {
+			if !going[spot{repo, digest}] {
+				maps.Copy(staying, piece.sizes)
+			}
+		}
+	}
+	for _, t := range slices.Backward(p.targets) {
+		t.OwnBytes, t.Bytes = t.repo.addSizes(staying, t.goes), t.repo.addSizes(map[string]int64{}, t.holds)
+	}
+}
+
+// addSizes adds the pieces' manifests and blobs to counted, and returns the bytes of those that were not in it.
+func (repo *repository) addSizes(counted map[string]int64, digests []string) (added int64) {
+	for _, digest := range digests {
+		for content, size := range repo.pieces[digest].sizes {
+			if _, isCounted := counted[content]; !isCounted {
+				counted[content], added = size, added+size
+			}
+		}
+	}
+	return added
+}
+
+// describePlan puts a step for each target into the report.
+func (p *pruning) describePlan() {
+	plan, total := &report.Plan{Journal: p.journal.absolutePath()}, int64(0)
+	for _, t := range p.targets {
+		step := report.Step{Action: "delete", Object: t.Name(), Irreversible: "only mirror can bring the release back, from its source or from --backup"}
+		what := "The root first, then all that only this release leads to"
+		if t.begun != nil {
+			what = "What an earlier run has left"
+		} else if p.options.Backup != "" {
+			step.Irreversible = ""
+			what = "A verified archive is written to " + p.options.Backup + ". " + what
+		}
+		step.Description = fmt.Sprintf("%s: %d of %d manifests. %s come back.", what, len(t.goes), len(t.holds), bytesize.Format(t.OwnBytes))
+		for _, digest := range t.goes {
+			tags := slices.Clone(t.repo.pieces[digest].tags)
+			for i, tag := range tags {
+				if made := keptDigest(tag) + subjectOf(tag); made != "" {
+					tags[i] = strings.Replace(tag, made[len("sha256:")+8:], "…", 1)
+				}
+			}
+			step.Diff += strings.TrimSpace("- "+digest+"  "+strings.Join(tags, " ")) + "\n"
+		}
+		plan.Steps, p.report.Releases, total = append(plan.Steps, step), append(p.report.Releases, t.Release), total+t.OwnBytes
+	}
+	plan.Notes = []string{
+		fmt.Sprintf("%s come back in all. %s", bytesize.Format(total), p.whenSpaceReturns()),
+		"What is in use was asked of the Supervisor " + p.asked() + ".",
+	}
+	p.report.Plan = plan
+	p.report.Facts = append(p.report.Facts, report.Fact{Name: "Comes back", Value: fmt.Sprintf("%s (%d bytes)", bytesize.Format(total), total)})
+}
+
+func (p *pruning) whenSpaceReturns() string {
+	if p.isHarbor {
+		return "The project's quota returns at once. Disk returns only with Harbor's garbage collection, under Administration > Clean Up."
+	}
+	return "Disk returns only with the registry's garbage collection."
+}

@@ -1,0 +1,205 @@
+package inventory
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/vks-airlock/vks-airlock/harbor"
+	"github.com/vks-airlock/vks-airlock/internal/problem"
+	"github.com/vks-airlock/vks-airlock/internal/registry"
+	"github.com/vks-airlock/vks-airlock/report"
+)
+
+const checkImmutable = "harbor-immutable"
+
+// target is a release that is meant to go, or what an earlier run has left of one.
+type target struct {
+	report.Release
+	repo *repository
+	// begun is the journal's entry if the root is gone already.
+	begun *journalEntry
+	// namedTags are the tags by which it was asked for.
+	namedTags []string
+	// holds is all that it leads to in its repository, and goes the part that is deleted with it, in that order.
+	holds, goes []string
+	archives    []string
+}
+
+// choose finds the targets, and reads their repositories closely enough to delete from them.
+func (p *pruning) choose(ctx context.Context, named []registry.Reference) error {
+	p.add(usageFindings(p.usage)...)
+	for _, repo := range p.repositories {
+		if repo.err != nil {
+			p.add(unreadFinding(repo.Name(), "The repository's tags could not be listed, so a release there may need anything.", repo.err))
+		}
+	}
+	if p.options.Unused {
+		for _, r := range p.superseded(strings.TrimSuffix(p.options.Registry, "/")) {
+			p.aim(r.repo, r.Release, r.Tags...)
+		}
+	}
+	for _, ref := range named {
+		p.chooseNamed(ctx, ref)
+	}
+	p.resume(ctx)
+	p.Progress("reading what is attached")
+	if err := p.traceTargets(ctx); err != nil {
+		return err
+	}
+	// A release goes after those that hold it.
+	depth := func(t *target) int {
+		return len(slices.DeleteFunc(slices.Clone(p.targets), func(other *target) bool { return other.repo != t.repo || !slices.Contains(other.holds, t.Digest) }))
+	}
+	depths := map[*target]int{}
+	for _, t := range p.targets {
+		depths[t] = depth(t)
+	}
+	slices.SortStableFunc(p.targets, func(a, b *target) int { return cmp.Compare(depths[a], depths[b]) })
+	return ctx.Err()
+}
+
+func (p *pruning) aim(repo *repository, release report.Release, tags ...string) {
+	i := slices.IndexFunc(p.targets, func(t *target) bool { return t.repo == repo && t.Digest == release.Digest })
+	if i < 0 {
+		i, p.targets = len(p.targets), append(p.targets, &target{Release: release, repo: repo})
+	}
+	p.targets[i].namedTags = append(p.targets[i].namedTags, tags...)
+}
+
+func (p *pruning) repositoryAt(path string) *repository {
+	if found := p.at(path, false); len(found) > 0 {
+		return found[0]
+	}
+	return nil
+}
+
+func (p *pruning) chooseNamed(ctx context.Context, ref registry.Reference) {
+	repo := p.repositoryAt(ref.Repository.RepositoryStr())
+	var r *root
+	switch {
+	case repo == nil:
+	case repo.err != nil:
+		return
+	case ref.Digest == "":
+		r = repo.tagged[ref.Tag]
+	default:
+		_ = p.search(ctx, []*repository{repo}, func(*repository) []string { return []string{ref.Digest} }) // choose reports a cancellation.
+		if i := slices.IndexFunc(repo.roots, func(r *root) bool { return r.Digest == ref.Digest }); i >= 0 {
+			r = repo.roots[i]
+		} else if repo.has(ref.Digest) {
+			r = repo.newRoot(ref.Digest) // It is a part of another, as settle will say.
+		}
+	}
+	switch {
+	case r == nil && p.journal.knows(ref):
+	case r == nil:
+		p.add(report.Finding{
+			Check: checkUsage, Status: report.Warn, Object: ref.String(), Message: "The registry holds no such release, so there is nothing to remove.",
+			Remedy: "If it should be there, look for its name with: vks-airlock inventory " + p.Registry,
+		})
+	case !repo.has(r.Digest):
+		// It stays, and is reported as a kept release that could not be read.
+		p.add(p.unreadRoots([]*root{r})...)
+	case ref.Tag == "" && len(r.Tags) == 1:
+		p.aim(repo, r.Release, r.Tags...)
+	default:
+		p.aim(repo, r.Release, ref.Tag)
+	}
+}
+
+// resume adds what the journal says is left of earlier releases. One whose root is there was never begun or has been
+// brought back, and goes only if it is asked for again.
+func (p *pruning) resume(ctx context.Context) {
+	var begun []*target
+	for _, entry := range p.journal.Releases {
+		_, path, _ := strings.Cut(entry.Repository, "/")
+		repo := p.repositoryAt(path)
+		if entry.Finished || repo == nil || repo.err != nil {
+			continue
+		}
+		t := &target{repo: repo, begun: entry, archives: entry.Archives, Release: repo.newRoot(entry.Digest, entry.Tags...).Release}
+		if _, err := repo.fetchAll(ctx, append([]string{entry.Digest}, entry.Delete...)); err != nil {
+			p.add(unreadFinding(t.Name(), "What an earlier run has left of the release could not be read.", err))
+		} else if !repo.has(entry.Digest) {
+			t.Whole, begun = no, append(begun, t)
+		}
+	}
+	p.targets = append(begun, p.targets...)
+}
+
+// touched returns the targets' repositories.
+func (p *pruning) touched() []*repository {
+	return slices.DeleteFunc(slices.Clone(p.repositories), func(repo *repository) bool {
+		return !slices.ContainsFunc(p.targets, func(t *target) bool { return t.repo == repo })
+	})
+}
+
+func (p *pruning) traceTargets(ctx context.Context) error {
+	// A bundle that has lost every tag is still pulled by its digest, under any name.
+	var used []string
+	for _, h := range p.hits {
+		if h.repo == nil || !h.repo.has(h.digest) {
+			used = append(used, h.digest)
+		}
+	}
+	if err := p.search(ctx, p.touched(), func(*repository) []string { return used }); err != nil {
+		return err
+	}
+	p.attribute()
+	p.unexplained, p.immutable = map[*repository][]string{}, map[*repository]map[string]string{}
+	for _, repo := range p.touched() {
+		var starts []string
+		for _, t := range p.targets {
+			if t.repo == repo {
+				starts = append(starts, t.starts()...)
+			}
+		}
+		var err error
+		if p.unexplained[repo], err = repo.trace(ctx); err == nil && p.isHarbor {
+			err = repo.traceAccessories(ctx, repo.below(starts...))
+		}
+		if err != nil {
+			p.add(unreadFinding(repo.Name(), "Not all that is attached in the repository could be read, so a deletion may take something of a kept release along.", err))
+		}
+		p.readImmutability(ctx, repo)
+	}
+	for _, t := range p.targets {
+		if t.holds = t.repo.below(t.starts()...); t.begun != nil {
+			t.holds = slices.DeleteFunc(t.holds, func(digest string) bool { return !slices.Contains(t.begun.Delete, digest) })
+		}
+	}
+	return nil
+}
+
+func (t *target) starts() []string {
+	if t.begun != nil {
+		return t.begun.Delete
+	}
+	return []string{t.Digest}
+}
+
+func (p *pruning) readImmutability(ctx context.Context, repo *repository) {
+	if !p.isHarbor {
+		return
+	}
+	var err error
+	p.immutable[repo], err = harbor.ImmutableTags(ctx, p.client, repo.Name(), slices.Collect(maps.Keys(repo.tags)))
+	if err != nil && !slices.ContainsFunc(p.report.Findings, func(f report.Finding) bool { return f.Check == checkImmutable }) {
+		p.add(report.Finding{
+			Check: checkImmutable, Status: report.Unknown, Object: p.Registry, Evidence: []string{err.Error()},
+			Message: "The rules for immutable tags could not be read, so Harbor might refuse a deletion half-way through a release.",
+			Remedy:  cmp.Or(problem.Next(err), "Run this again."),
+		})
+	}
+}
+
+func unreadFinding(object, message string, err error) report.Finding {
+	return report.Finding{
+		Check: checkUsage, Status: report.Unknown, Object: object, Message: message, Evidence: []string{err.Error()},
+		Remedy: fmt.Sprintf("Mend that and run this again, or accept the risk with --waivers and a waiver of %s for %s.", checkUsage, object),
+	}
+}

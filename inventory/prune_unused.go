@@ -1,0 +1,69 @@
+package inventory
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/blang/semver/v4"
+
+	"github.com/vks-airlock/vks-airlock/internal/versions"
+)
+
+// edition is one version of a product.
+type edition struct {
+	// product is the repository's path, with * for the part that repeats the version.
+	product string
+	version semver.Version
+}
+
+// parseVersion reads a tag or a part of a path, where _ stands for the + that neither can hold.
+func parseVersion(text string) (semver.Version, bool) {
+	version, err := versions.Parse(strings.Replace(text, "_", "+", 1))
+	return version, err == nil
+}
+
+// editionsOf returns one for each of a bundle's tags that is a version.
+func editionsOf(r *root) (editions []edition) {
+	for _, tag := range r.Tags {
+		version, ok := parseVersion(tag)
+		if !ok || r.Kind != "bundle" {
+			continue
+		}
+		parts := strings.Split(r.repo.path, "/")
+		for i, part := range parts {
+			if inPath, ok := parseVersion(part); ok && inPath.FinalizeVersion() == version.FinalizeVersion() {
+				parts[i] = "*"
+			}
+		}
+		editions = append(editions, edition{strings.Join(parts, "/"), version})
+	}
+	return editions
+}
+
+// isBefore departs from semver in one point: 3.6.0-20260211 or 3.6.0-hotfix may well be later than 3.6.0.
+func (e edition) isBefore(other edition) bool {
+	isSuffixed := e.version.FinalizeVersion() == other.version.FinalizeVersion() && len(other.version.Pre) == 0
+	return e.product == other.product && e.version.LT(other.version) && !isSuffixed
+}
+
+// superseded returns the bundles in place that nothing uses and that are older than one in use, the oldest first.
+// A second tag that is not the same version is somebody's mark, and keeps a bundle.
+func (s *stock) superseded(place string) (old []*root) {
+	var inUse []edition
+	for _, r := range s.roots() {
+		if r.InUse == yes {
+			inUse = append(inUse, editionsOf(r)...)
+		}
+	}
+	for _, r := range s.roots() {
+		own := editionsOf(r)
+		if len(own) == 0 || len(own) < len(r.Tags) || r.InUse == yes || !isInside(r.Repository, place) {
+			continue
+		}
+		if slices.ContainsFunc(inUse, own[0].isBefore) && !slices.ContainsFunc(own, func(e edition) bool { return e.version.NE(own[0].version) }) {
+			old = append(old, r)
+		}
+	}
+	slices.SortStableFunc(old, func(a, b *root) int { return editionsOf(a)[0].version.Compare(editionsOf(b)[0].version) })
+	return old
+}
