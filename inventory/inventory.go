@@ -158,7 +158,7 @@ func (s *stock) describe(r *report.Report, total int64) {
 		{Name: "Holds", Value: fmt.Sprintf("releases: %d, repositories: %d, in all: %s", len(r.Releases), len(s.repositories), bytesize.Format(total))},
 	}
 	if strays > 0 {
-		r.Facts = append(r.Facts, report.Fact{Name: "Images of no release", Value: fmt.Sprintf("%d, which only a tag of imgpkg's keeps", strays)})
+		r.Facts = append(r.Facts, report.Fact{Name: "Images of no release", Value: fmt.Sprintf("%d, which have no tag of their own", strays)})
 	}
 	r.Facts = append(r.Facts, report.Fact{Name: "Supervisor", Value: s.asked()})
 }

@@ -157,8 +157,13 @@ func (repo *repository) named(digestOf func(tag string) string) (digests []strin
 
 // addUnreached adds a root for each of digests that no root leads to yet.
 func (repo *repository) addUnreached(digests []string) (added []*root) {
-	for _, digest := range slices.Compact(slices.Sorted(slices.Values(digests))) {
-		if oci.IsDigest(digest) && repo.pieces[digest] == nil {
+	reached := map[string]bool{}
+	for _, r := range repo.roots {
+		reached[r.Digest] = true
+		maps.Copy(reached, r.manifests)
+	}
+	for _, digest := range union(digests, nil) {
+		if _, isReached := reached[digest]; oci.IsDigest(digest) && !isReached {
 			added = append(added, repo.newRoot(digest))
 		}
 	}

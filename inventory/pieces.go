@@ -151,7 +151,7 @@ func (repo *repository) trace(ctx context.Context) (unexplained []string, err er
 	for _, tag := range slices.Sorted(maps.Keys(digests)) {
 		digest, subject, kept := digests[tag], subjectOf(tag), keptDigest(tag)
 		if p := repo.pieces[digest]; p != nil {
-			p.tags = append(p.tags, tag)
+			p.tags = union(p.tags, []string{tag})
 		}
 		if subject == digest || kept != "" && kept != digest {
 			unexplained = append(unexplained, digest)

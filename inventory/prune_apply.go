@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -41,20 +42,24 @@ func (p *pruning) carryOut(ctx context.Context) error {
 	if isSame, err := p.lookAgain(ctx); !isSame {
 		return err
 	}
-	p.report.Plan.Applied = true
-	var err error
-	spared := keeping{}
-	for i, t := range p.targets {
-		if err = p.remove(ctx, t, spared); err != nil {
+	return p.removeAll(ctx)
+}
+
+// removeAll stops at the first failure. A job counts as finished only once the kept releases have been verified.
+func (p *pruning) removeAll(ctx context.Context) (err error) {
+	p.report.Plan.Applied, p.report.Next = true, p.restoreCommands()
+	spared, done := keeping{}, 0
+	for ; done < len(p.targets); done++ {
+		if err = p.remove(ctx, p.targets[done], spared); err != nil {
 			break
 		}
-		p.report.Plan.Steps[i].Done = true
+		p.report.Plan.Steps[done].Done = true
 	}
-	p.verifyKept(ctx)
-	if p.report.Next = p.restoreCommands(); err == nil {
-		p.report.Facts = append(p.report.Facts, report.Fact{Name: "Space", Value: p.whenSpaceReturns()})
+	if p.verifyKept(ctx); ctx.Err() != nil || done == 0 {
+		return cmp.Or(ctx.Err(), err)
 	}
-	return errors.Join(err, ctx.Err())
+	p.report.Facts = append(p.report.Facts, report.Fact{Name: "Space", Value: p.whenSpaceReturns()})
+	return cmp.Or(err, p.journal.finish(p.targets[:done]))
 }
 
 // lookAgain reports whether the plan still holds, and adds a finding or returns an error if not.
@@ -132,8 +137,7 @@ func (p *pruning) newUses(ctx context.Context) ([]report.Finding, error) {
 // remove deletes one manifest at a time, each before what it leads to, so that nothing that is left looks usable and is not.
 // spared collects what Harbor turns out to hold on to.
 func (p *pruning) remove(ctx context.Context, t *target, spared keeping) error {
-	entry, err := p.journal.intend(t)
-	if err != nil {
+	if err := p.journal.intend(t); err != nil {
 		return err
 	}
 	p.say(fmt.Sprintf("Deleting %s (manifests: %d)", t.Name(), len(t.goes)))
@@ -152,8 +156,7 @@ func (p *pruning) remove(ctx context.Context, t *target, spared keeping) error {
 			return problem.WithNext(fmt.Errorf("deleting %s of %s: %w", digest, t.Name(), err), deletionAdvice(err))
 		}
 	}
-	entry.Finished = true
-	return p.journal.save()
+	return nil
 }
 
 func deletionAdvice(err error) string {

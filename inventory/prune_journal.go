@@ -13,7 +13,6 @@ import (
 
 	"github.com/vks-airlock/vks-airlock/internal/oci"
 	"github.com/vks-airlock/vks-airlock/internal/problem"
-	"github.com/vks-airlock/vks-airlock/internal/registry"
 	"github.com/vks-airlock/vks-airlock/internal/userfile"
 )
 
@@ -90,19 +89,35 @@ func (j *journal) read(project string) error {
 	return nil
 }
 
-// knows reports whether an earlier run was asked for this release.
-func (j *journal) knows(ref registry.Reference) bool {
+func (e *journalEntry) path() string {
+	_, path, _ := strings.Cut(e.Repository, "/")
+	return path
+}
+
+// knows reports whether an earlier run set out to delete this release.
+func (j *journal) knows(path, tagOrDigest string) bool {
 	return slices.ContainsFunc(j.Releases, func(entry *journalEntry) bool {
-		return isInside(entry.Repository, ref.Repository.Name()) && isInside(ref.Repository.Name(), entry.Repository) &&
-			(entry.Digest == ref.Digest || ref.Digest == "" && slices.Contains(entry.Tags, ref.Tag))
+		return entry.path() == path && (entry.Digest == tagOrDigest || slices.Contains(entry.Tags, tagOrDigest))
 	})
 }
 
 // intend saves what is about to be deleted of a target, in place of what was once said of the same release.
-func (j *journal) intend(t *target) (*journalEntry, error) {
+func (j *journal) intend(t *target) error {
 	entry := &journalEntry{Repository: t.Repository, Tags: t.Tags, Digest: t.Digest, Time: time.Now().UTC().Truncate(time.Second), Archives: t.archives, Delete: t.goes}
-	j.Releases = append(slices.DeleteFunc(j.Releases, func(old *journalEntry) bool { return old.Repository == t.Repository && old.Digest == t.Digest }), entry)
-	return entry, j.save()
+	j.Releases = append(slices.DeleteFunc(j.Releases, t.isIn), entry)
+	return j.save()
+}
+
+func (t *target) isIn(entry *journalEntry) bool {
+	return entry.path() == t.repo.path && entry.Digest == t.Digest
+}
+
+// finish records that nothing is left to do for the targets.
+func (j *journal) finish(targets []*target) error {
+	for _, t := range targets {
+		j.Releases[slices.IndexFunc(j.Releases, t.isIn)].Finished = true
+	}
+	return j.save()
 }
 
 func (j *journal) save() error {

@@ -20,7 +20,7 @@ func (p *pruning) settle() {
 		if p.add(findings...); stopped == nil {
 			break
 		}
-		p.targets = slices.DeleteFunc(p.targets, func(t *target) bool { return t == stopped })
+		p.targets = slices.DeleteFunc(p.targets, func(t *target) bool { return slices.Contains(stopped, t) })
 	}
 	if len(p.targets) == 0 {
 		return
@@ -43,8 +43,8 @@ func (p *pruning) settle() {
 	p.weighTargets()
 }
 
-// tryTargets gives each target what goes with it, or returns the first that must stay and why.
-func (p *pruning) tryTargets() (findings []report.Finding, stopped *target) {
+// tryTargets gives each target what goes with it, or returns some that must stay and why.
+func (p *pruning) tryTargets() (findings []report.Finding, stopped []*target) {
 	waived := map[*hit]bool{}
 	// Of several that share an image in use, the newest stays.
 	for _, t := range slices.Backward(p.targets) {
@@ -80,6 +80,9 @@ func (p *pruning) tryTargets() (findings []report.Finding, stopped *target) {
 			})
 		}
 	}
+	if locked, stopped := p.locked(kept); stopped != nil {
+		return locked, stopped
+	}
 	// What several hold goes with the last of them, so that each stays whole until its own root is deleted.
 	taken := map[spot]bool{}
 	for _, t := range slices.Backward(p.targets) {
@@ -89,23 +92,16 @@ func (p *pruning) tryTargets() (findings []report.Finding, stopped *target) {
 				taken[at], t.goes = true, append(t.goes, digest)
 			}
 		}
-		if locked := p.lockedTags(t); len(locked) > 0 {
-			return []report.Finding{{
-				Check: checkImmutable, Status: report.Fail, Object: t.Name(), Evidence: evidence(locked...),
-				Message: "The release has an immutable tag, which Harbor will not delete, so it is left as it is.",
-				Remedy:  "Disable the rule under Policy > Tag Immutability of the project, run this again, and enable the rule again.",
-			}}, t
-		}
 	}
 	return findings, nil
 }
 
 // stays is a failure for a release that was named. For one that --unused picked, it is only news.
-func (p *pruning) stays(t *target, f report.Finding) ([]report.Finding, *target) {
+func (p *pruning) stays(t *target, f report.Finding) ([]report.Finding, []*target) {
 	if f.Check, f.Status, f.Object = checkUsage, report.Fail, t.Name(); p.options.Unused {
 		f.Status, f.Message, f.Remedy = report.Skip, t.Name()+" stays. "+f.Evidence[0], ""
 	}
-	return []report.Finding{f}, t
+	return []report.Finding{f}, []*target{t}
 }
 
 // usesOf returns the uses of a target's root, and of each image that no kept release holds too.
@@ -127,15 +123,26 @@ func (h *hit) String() string {
 	return fmt.Sprintf("%s in %s names %s", h.use.Object, cmp.Or(h.use.Cluster, "the Supervisor"), cmp.Or(h.use.Reference, h.digest))
 }
 
-func (p *pruning) lockedTags(t *target) (lines []string) {
-	for _, digest := range t.goes {
-		for _, tag := range t.repo.pieces[digest].tags {
-			if rule := p.immutable[t.repo][tag]; rule != "" {
-				lines = append(lines, fmt.Sprintf("%s, by the rule for %s", tag, rule))
+// locked returns every target that holds something which would go, and which has an immutable tag.
+func (p *pruning) locked(kept keeping) (findings []report.Finding, stopped []*target) {
+	for _, t := range p.targets {
+		var lines []string
+		for _, digest := range t.holds {
+			for _, tag := range t.repo.pieces[digest].tags {
+				if rule := p.immutable[t.repo][tag]; rule != "" && kept[spot{t.repo, digest}] == "" {
+					lines = append(lines, fmt.Sprintf("%s, by the rule for %s", tag, rule))
+				}
 			}
 		}
+		if lines != nil {
+			stopped, findings = append(stopped, t), append(findings, report.Finding{
+				Check: checkImmutable, Status: report.Fail, Object: t.Name(), Evidence: evidence(lines...),
+				Message: "The release has an immutable tag, which Harbor will not delete, so it is left as it is.",
+				Remedy:  "Disable the rule under Policy > Tag Immutability of the project, run this again, and enable the rule again.",
+			})
+		}
 	}
-	return lines
+	return findings, stopped
 }
 
 // unresolved returns a finding for each reference that may mean a target.
@@ -143,7 +150,8 @@ func (p *pruning) unresolved(doubts []doubt) (findings []report.Finding) {
 	seen := map[string]bool{}
 	for _, d := range doubts {
 		i := slices.IndexFunc(p.targets, func(t *target) bool { return d.mayMean(t.repo, t.Digest) })
-		if i < 0 || seen[d.use.Reference] {
+		// A tag that an earlier run removed under a waiver is known to mean nothing else.
+		if i < 0 || seen[d.use.Reference] || d.tag != "" && p.journal.knows(d.repo.path, d.tag) {
 			continue
 		}
 		seen[d.use.Reference] = true

@@ -95,7 +95,7 @@ func (p *pruning) chooseNamed(ctx context.Context, ref registry.Reference) {
 		}
 	}
 	switch {
-	case r == nil && p.journal.knows(ref):
+	case r == nil && p.journal.knows(ref.Repository.RepositoryStr(), cmp.Or(ref.Digest, ref.Tag)):
 	case r == nil:
 		p.add(report.Finding{
 			Check: checkUsage, Status: report.Warn, Object: ref.String(), Message: "The registry holds no such release, so there is nothing to remove.",
@@ -116,8 +116,7 @@ func (p *pruning) chooseNamed(ctx context.Context, ref registry.Reference) {
 func (p *pruning) resume(ctx context.Context) {
 	var begun []*target
 	for _, entry := range p.journal.Releases {
-		_, path, _ := strings.Cut(entry.Repository, "/")
-		repo := p.repositoryAt(path)
+		repo := p.repositoryAt(entry.path())
 		if entry.Finished || repo == nil || repo.err != nil {
 			continue
 		}
@@ -158,11 +157,7 @@ func (p *pruning) traceTargets(ctx context.Context) error {
 				starts = append(starts, t.starts()...)
 			}
 		}
-		var err error
-		if p.unexplained[repo], err = repo.trace(ctx); err == nil && p.isHarbor {
-			err = repo.traceAccessories(ctx, repo.below(starts...))
-		}
-		if err != nil {
+		if err := p.traceRepository(ctx, repo, starts); err != nil {
 			p.add(unreadFinding(repo.Name(), "Not all that is attached in the repository could be read, so a deletion may take something of a kept release along.", err))
 		}
 		p.readImmutability(ctx, repo)
@@ -173,6 +168,19 @@ func (p *pruning) traceTargets(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+func (p *pruning) traceRepository(ctx context.Context, repo *repository, starts []string) (err error) {
+	if p.unexplained[repo], err = repo.trace(ctx); err == nil && len(p.unexplained[repo]) > 0 {
+		// Any of them may be a bundle, with more attached to its images.
+		if err = p.search(ctx, []*repository{repo}, func(*repository) []string { return p.unexplained[repo] }); err == nil {
+			_, err = repo.trace(ctx)
+		}
+	}
+	if err == nil && p.isHarbor {
+		return repo.traceAccessories(ctx, repo.below(starts...))
+	}
+	return err
 }
 
 func (t *target) starts() []string {

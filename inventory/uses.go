@@ -27,6 +27,8 @@ type doubt struct {
 	// repo is what it may mean, or nil if it cannot be understood. root is set if it can mean only that one.
 	repo *repository
 	root *root
+	// tag is set if it is the one that repo lacks.
+	tag string
 }
 
 // locate turns references into digests. A digest counts under any host's name. A tag counts under this registry's
@@ -60,7 +62,7 @@ func (s *stock) locate(usage *estate.Usage) (hits []hit, doubts []doubt) {
 			case !isOwn(tag):
 				hits = append(hits, hit{use: use, repo: repo, digest: cmp.Or(keptDigest(tag), subjectOf(tag)), assumed: assumed})
 			default:
-				doubts = append(doubts, doubt{use: use, repo: repo})
+				doubts = append(doubts, doubt{use: use, repo: repo, tag: tag})
 			}
 		}
 	}
@@ -87,7 +89,7 @@ func (s *stock) lookalikes(use *estate.Use) (doubts []doubt) {
 		endsAlike, r := strings.HasSuffix("/"+repo.path, last), repo.tagged[cmp.Or(ref.Tag, "latest")]
 		switch {
 		case use.Reach == estate.OneArtifact && endsAlike && r != nil:
-			doubts = append(doubts, doubt{use, repo, r})
+			doubts = append(doubts, doubt{use: use, repo: repo, root: r})
 		case use.Reach == estate.AnyTag && endsAlike, use.Reach == estate.AllBeneath && strings.Contains("/"+repo.path, last+"/"):
 			doubts = append(doubts, doubt{use: use, repo: repo})
 		}

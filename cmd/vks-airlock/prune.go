@@ -27,6 +27,7 @@ The root goes first, after the digests have gone into a journal. If the run is c
 again. Disk returns only with the registry's garbage collection.`,
 		Example: `  vks-airlock prune --unused harbor.corp/vks --context supervisor
   vks-airlock prune harbor.corp/vks/vsphere-kubernetes-service:3.4.1 --context supervisor --backup old --apply`,
+		Args: cobra.ArbitraryArgs,
 	}
 	var options inventory.PruneOptions
 	supervisor, access, applyFlags := addSupervisorFlags(cmd), addRegistryFlags(cmd), addApplyFlags(cmd)
@@ -37,6 +38,7 @@ again. Disk returns only with the registry's garbage collection.`,
 	flags.StringVar(&options.Journal, "journal", "", "keep the digests to delete in `FILE` (default: vks-airlock-prune-HOST-PROJECT.journal.json)")
 	registryMap := flags.StringArray("registry-map", nil, "give the outside name of a host or path that only the clusters know, as `FROM=TO` (repeatable)")
 	_ = cmd.MarkFlagDirname("backup")
+	_ = cmd.RegisterFlagCompletionFunc("registry-map", cobra.NoFileCompletions)
 	a.judging(cmd, report.Unfinished, func(ctx context.Context, args []string, policy report.Policy) (*report.Report, error) {
 		if err := refuseEmpty(cmd, "backup"); err != nil {
 			return nil, err

@@ -4,14 +4,22 @@ import (
 	"bytes"
 	"cmp"
 	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
 	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
 	"net/url"
+	"os"
 	"path"
 	"strconv"
 	"strings"
+
+	"github.com/google/go-containerregistry/pkg/authn"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+
+	"github.com/vks-airlock/vks-airlock/internal/testbed/sample"
 )
 
 // Do sends one request past the front, and returns the answer with its body read.
@@ -231,6 +239,18 @@ func (p *Project) artifacts(repository string) string {
 func (p *Project) Tag(repository, digest, tag string) {
 	p.h.t.Helper()
 	p.h.admin(http.MethodPost, p.artifacts(repository)+"/"+digest+"/tags", tagRequest{tag}, nil)
+}
+
+// Publisher writes to Host as the administrator.
+func (h *Harbor) Publisher() *sample.Publisher {
+	roots := x509.NewCertPool()
+	certificate, err := os.ReadFile(h.CAFile)
+	if !roots.AppendCertsFromPEM(certificate) {
+		h.t.Fatalf("reading %s: %v", h.CAFile, err)
+	}
+	transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}}
+	h.t.Cleanup(transport.CloseIdleConnections)
+	return sample.NewPublisher(transport, remote.WithAuth(&authn.Basic{Username: h.Admin.Username, Password: h.Admin.Password}))
 }
 
 // Untagged returns the artifacts that garbage collection would delete.

@@ -204,17 +204,36 @@ func (r *repository) listed() []*artifact {
 	return listed
 }
 
-// remove deletes an artifact with its tags and its accessories, unless one of them has an immutable tag.
+// along adds to doomed a digest and what goes with it: its accessories, and its children that have no tag.
+// Either stays if another index lists it.
+func (r *repository) along(digest string, doomed []string) []string {
+	if slices.Contains(doomed, digest) || r.find(digest) == nil || slices.ContainsFunc(r.artifacts, func(parent *artifact) bool {
+		return slices.Contains(parent.children, digest) && !slices.Contains(doomed, parent.Digest)
+	}) {
+		return doomed
+	}
+	doomed = append(doomed, digest)
+	for _, a := range r.accessoriesOf(digest) {
+		doomed = r.along(a.Digest, doomed)
+	}
+	for _, child := range r.find(digest).children {
+		if len(r.tagsOf(child)) == 0 {
+			doomed = r.along(child, doomed)
+		}
+	}
+	return doomed
+}
+
+// remove deletes an artifact with its tags and what goes along, unless one of them has an immutable tag.
 func (p *project) remove(name, digest string) *refusal {
 	r := p.repositories[name]
 	if r.find(digest) == nil {
 		return notFound("artifact", name+"@"+digest)
 	}
-	var doomed []string
-	for _, a := range r.accessoriesOf(digest) {
-		doomed = append(doomed, a.Digest)
+	doomed := r.along(digest, nil)
+	if doomed == nil {
+		return &refusal{http.StatusPreconditionFailed, "VIOLATE_FOREIGN_KEY_CONSTRAINT", "the deleting artifact is referenced by others"}
 	}
-	doomed = append(doomed, digest)
 	var tags []string
 	for _, d := range doomed {
 		tags = append(tags, r.tagsOf(d)...)
