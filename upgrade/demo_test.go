@@ -1,6 +1,7 @@
 package upgrade_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
@@ -30,9 +31,13 @@ spec: {addonRef: {name: antrea}, version: 2.5.0+vmware.1, kubernetesVersionConst
 func TestUpgradeFromBlockedToDone(t *testing.T) {
 	supervisor := kubetest.Shared(t, "gates-supervisor", kubetest.SupervisorCRDs("v1beta2")...)
 	s := site{T: t, supervisor: supervisor, workload: kubetest.Shared(t, "gates-workload", kubetest.WorkloadCRDs()...)}
+	t.Setenv("KUBECONFIG", supervisor.Kubeconfig) // As a flag, its path would be saved.
 	stage := func(name string, gate upgrade.Gate, faults ...string) *upgrade.Snapshot {
 		t.Helper()
-		snapshot, r := s.collect(gate)
+		snapshot, r, err := gate.Wait(t.Context(), upgrade.WaitOptions{})
+		if err != nil {
+			t.Fatal(err)
+		}
 		want(t, r, faults...)
 		if os.Getenv("UPDATE_DEMO") != "" {
 			if err := snapshot.Save(filepath.Join("..", "testdata", "demo", name+".json")); err != nil {
@@ -79,4 +84,15 @@ func TestUpgradeFromBlockedToDone(t *testing.T) {
 
 	s.add(web.YAML())
 	stage("after", upgrade.Gate{Postflight: true, Baseline: baseline})
+
+	// Twelve clusters with the same Gatekeeper, and two that cannot be reached.
+	supervisor.Remove(t, web.YAML())
+	s.workload.Apply(t, kubetest.Gatekeeper())
+	for i := range 14 {
+		c := kubetest.Cluster{Namespace: fmt.Sprint("team-", i/4+1), Name: fmt.Sprintf("app-%02d", i+1), Workers: 1}
+		if s.add(c.YAML()); i < 12 {
+			s.add(c.Secret(t, s.workload.Kubeconfig))
+		}
+	}
+	stage("fleet", upgrade.Gate{Kubernetes: "1.35"}, "fail gatekeeper", "unknown gatekeeper", "unknown pdb", "unknown pkgi", "unknown webhook")
 }
