@@ -78,20 +78,6 @@ checks:
       referrers. With --against it is unknown.
     - If it answers 5xx, or works and gives 404 for one image, it is unknown, and mirror stops.
   basis: KB 431379 (vendor); that unsigned inner images are normal is from the field
-- id: prune-safe
-  command: vks-airlock inventory
-  summary: The Supervisor and every cluster could be read in full, so it is known which releases are in use.
-  detail: |-
-    These count as use:
-    - on the Supervisor, a Package, App, PackageRepository or AddonRepository, and an AddonRelease's chart. A Helm
-      repository uses all beneath it.
-    - in each workload cluster, a PackageRepository, an App, a pod with the digests that it runs, and the pod
-      template of any built-in kind.
-
-    A digest matches under any host's name. A tag matches under the registry's own name or a mapped one. Under
-    another private host with the same path it counts too, marked assumed. If any read fails, the check is unknown
-    and no release counts as unused.
-  basis: the kinds' own fields (inferred)
 - id: harbor-login
   command: &harbor vks-airlock harbor check HOST/PROJECT
   summary: Harbor accepts the credentials.
@@ -180,6 +166,30 @@ checks:
     unlinked signature by its tag, but Harbor's replication and retention can part it from the image. Harbor's own
     "signed" mark shows only this link, and verifies nothing.
   basis: *harborAPI
+- id: prune-safe
+  command: vks-airlock prune SOURCE
+  summary: Nothing uses or needs the release, and the Supervisor, every cluster and every kept bundle could be read in full.
+  detail: |-
+    prune deletes nothing while one of these stands. Each ends with the object that a waiver must name.
+    - fail: the release is in use, or an image of it that no kept release holds. The release.
+    - fail: it has a tag that was not named, or a kept release holds its root. The release, which then stays.
+    - unknown: the Supervisor or a cluster could not be read in full. Supervisor or NS/NAME, with /RESOURCE for one
+      kind.
+    - unknown: a release or a repository could not be read in full. That release or repository.
+    - unknown: a reference may mean the release and cannot be resolved, since its tag is not in the release's
+      repository, or an unmapped private host has a path that ends alike, with the same tag. The reference.
+
+    Where --unused picked a release that would fail, it is skipped instead. For prune and inventory, these count as
+    use:
+    - on the Supervisor, a Package, App, PackageRepository or AddonRepository, and an AddonRelease's chart. A Helm
+      repository uses all beneath it.
+    - in each workload cluster, a PackageRepository, an App, a pod with the digests that it runs, and the pod
+      template of any built-in kind.
+
+    A digest matches under any host's name. A tag matches under the registry's own name or a mapped one. Under
+    another private host with the same path it counts too, marked assumed. If any read fails, the check is unknown
+    and no release counts as unused.
+  basis: the kinds' own fields (inferred)
 - id: kit-complete
   command: vks-airlock kit verify DIRECTORY
   summary: The kit holds every file that its kit.json lists, unchanged, and has the digest that you gave.
@@ -192,15 +202,42 @@ checks:
 - id: node-image
   command: vks-airlock kit verify DIRECTORY
   summary: Each node image matches its manifest, which the pinned signer signed. After a load, the content library holds it.
+  detail: |-
+    kit build checks the .cert before the first write, and each file against the .mf as it arrives. Without
+    nodeImageSigner in the site file the check warns, and shows the signer. An expired certificate and SHA-1 warn
+    too.
+
+    kit load skips an item of the content library that has the descriptor and every disk. One that a broken import
+    left is filled again, and one of the same name with other files stops the load. A failed import deletes its
+    item. An item that does not meet the library's security policy fails: vCenter must trust the signer's CA, and
+    its warnings about a certificate are never overridden.
+  basis: the OVF format, and vCenter's content library API (vendor); not tried on a real node image
 - id: vcenter-registry
   command: vks-airlock upgrade preflight --check vcenter-registry --service YAML
   summary: The Supervisor has the bundle's registry, with a CA that verifies that registry's certificate.
+  detail: |-
+    Needs --service. Fails when the bundle's registry is not among the Supervisor's, or the CA there does not verify
+    its certificate. Warns when the entry has no CA. Skipped before vCenter 8.0.3.
+  basis: &vcenterAPI vCenter 9.1's OpenAPI document (vendor); not tried on a real vCenter
 - id: vcenter-service
   command: vks-airlock upgrade preflight --check vcenter-service --service YAML
   summary: vCenter has the version, active and with this image, and neither its precheck nor the Supervisor's signature verdict objects.
+  detail: |-
+    Needs --service.
+    - fail: the version is not registered, is deactivated or has another image; the stored precheck says
+      incompatible; the Supervisor's signature verdict is UNSIGNED or UNTRUSTED.
+    - warn: no precheck has run, which vCenter says with NOT_FOUND; the verdict is for another digest.
+
+    Prechecks are skipped before vCenter 8.0.3, and verdicts before 9.1.
+  basis: *vcenterAPI
 - id: vcenter-library
   command: vks-airlock upgrade preflight --check vcenter-library
   summary: A content library is assigned to VKS, and the target's node image in it meets its security policy.
+  detail: |-
+    - fail: no library is assigned to VKS; a cluster's target image, for an OS of its pools, does not meet the
+      library's security policy.
+    - warn: no item is named for that image; a library is shared with all services, but not assigned to VKS.
+  basis: *vcenterAPI
 - id: pkgi
   command: vks-airlock upgrade preflight --check pkgi
   summary: The PackageInstalls of the VKS service, its children and each cluster have reconciled, and their Apps agree.

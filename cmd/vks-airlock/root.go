@@ -26,7 +26,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root.AddCommand(a.mirrorCommand(), a.verifyCommand(), a.kitCommand())
 
 	// The site's registry.
-	root.AddCommand(a.harborCommand(), a.inventoryCommand())
+	root.AddCommand(a.harborCommand(), a.inventoryCommand(), a.pruneCommand())
 
 	// Upgrades.
 	root.AddCommand(a.vcenterCommand(), a.upgradeCommand())
