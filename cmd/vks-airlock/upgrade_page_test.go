@@ -12,62 +12,108 @@ import (
 	"testing"
 	"time"
 
+	"github.com/vks-airlock/vks-airlock/catalog"
+	"github.com/vks-airlock/vks-airlock/internal/nodeimage"
 	"github.com/vks-airlock/vks-airlock/internal/testbed"
 	"github.com/vks-airlock/vks-airlock/internal/testbed/harbortest"
+	"github.com/vks-airlock/vks-airlock/internal/testbed/imagetest"
 	"github.com/vks-airlock/vks-airlock/internal/testbed/kubetest"
 	"github.com/vks-airlock/vks-airlock/internal/testbed/sample"
+	"github.com/vks-airlock/vks-airlock/internal/testbed/vcentertest"
 )
 
-// TestTheUpgradePage types each command of docs/upgrade.md into a shell, in the page's order.
+// TestTheUpgradePage types each command of docs/upgrade.md into a shell, in the page's order, with the page's site file.
 // Between them it plays what the page leaves to people, to vCenter and to VKS's controllers.
 func TestTheUpgradePage(t *testing.T) {
-	w := newWalkthrough(t)
-	installed := w.publishVKS("3.5.1")
-	w.publishVKS("3.6.3")
-	w.publishAddons()
-	cluster := kubetest.Cluster{Namespace: "team-a", Name: "web", Version: "v1.34.1+vmware.1"}
-	w.supervisor.Apply(t, kubetest.Service("3.5.1+v1.34", installed)+kubetest.Class("v1beta2", "v3.6.0")+
-		kubetest.Release(cluster.Version)+kubetest.Release("v1.35.2+vmware.1")+cluster.YAML()+cluster.Secret(t, kubetest.Start(t).Kubeconfig))
+	t.Run("Harbor", func(t *testing.T) {
+		w, h := newWalkthrough(t), harbortest.Start(t, harbortest.Options{})
+		w.placeholders["harbor.corp"] = h.Host
+		w.write("harbor-ca.pem", fileText(t, h.CAFile))
+		w.write("admin.txt", h.Admin.Password+"\n")
+		w.saveSite()
+		w.next("harbor prepare")
+		robot := h.Project("vks").NewRobot(harborReadAll...)
+		w.placeholders["robot$vks+mirror"] = robot.Username
+		w.write("robot.txt", robot.Password+"\n")
+		w.saveSite()
 
-	w.next("catalog path", "3.6.3")
-	download := w.next("mirror vks-3.6.3.yaml", "--signer-fingerprint "+sample.Fingerprint(w.signer.Certificate))
-	w.placeholders["FINGERPRINT"] = regexp.MustCompile(`--signer-fingerprint (\S+)`).FindStringSubmatch(download)[1]
-	w.next("mirror addons.yaml")
-	w.next("verify vks-3.6.3.tar", "PASS  signer-trust", "PASS  signature-expiry")
-	w.next("verify addons.tar", "WARN  bundle-signature", "PASS  bundle-complete")
+		w.upgrade(h.Host + "/vks/")
+		w.repairUnsignedCopy(h, robot.Login)
+		if len(w.commands) > 0 {
+			t.Errorf("the page has commands that were not run: %q", w.commands)
+		}
+	})
+	t.Run("depot", func(t *testing.T) {
+		w := newWalkthrough(t)
+		w.placeholders["depot.corp"] = testbed.StartRegistry(t).Host
+		w.write("depot-ca.pem", fileText(t, w.vendorCA))
+		w.site = regexp.MustCompile(`registry:\n(?:  .*\n)+`).ReplaceAllLiteralString(w.site, w.depotPart)
+		w.saveSite()
+		w.take("harbor prepare")
+		w.upgrade("depot.kube-system.svc/")
+	})
+}
 
-	w.next("harbor prepare")
-	robot := w.harbor.Project("vks").NewRobot(harborReadAll...)
-	w.placeholders["robot$vks+mirror"] = robot.Username
-	w.write("robot.txt", robot.Password+"\n")
-	w.next("harbor check", "PASS  harbor-quota")
-	w.next("mirror vks-3.6.3.tar")
-	w.next("mirror addons.tar")
-
-	mirrored := regexp.MustCompile(`image: (\S+)`).FindStringSubmatch(w.read("vks-3.6.3-harbor.yaml"))[1]
-	w.supervisor.Apply(t, kubetest.Registered("3.6.3+v1.35", mirrored))
-	w.next("preflight --service", "PASS  service-image", "PASS  bundle-signature", w.harbor.Host+"/vks/")
-	w.nextAwaiting("postflight --baseline before.json", "not at 3.6.3", func() { w.supervisor.Apply(t, kubetest.Service("3.6.3+v1.35", mirrored)) })
-	if !strings.Contains(w.read("vks-3.6.3.html"), mirrored) {
-		t.Errorf("the ticket's report does not name %s", mirrored)
+// upgrade follows the page from the plan to the pruning. The Supervisor knows the site's registry as inside.
+func (w *walkthrough) upgrade(inside string) {
+	w.publishVKS("3.5.1")
+	w.run("vks-airlock mirror vks-3.5.1.yaml --service-output installed.yaml", nil)
+	old := kubetest.Cluster{Namespace: "team-a", Name: "old", Version: "v1.31.4+vmware.1"}
+	web := kubetest.Cluster{Namespace: "team-a", Name: "web", Version: "v1.34.1+vmware.1"}
+	w.supervisor.Apply(w, kubetest.Service("3.5.1+v1.34", w.imageIn("installed.yaml"))+kubetest.Class("v1beta2", "v3.6.0"))
+	workload := kubetest.Start(w.T)
+	workload.Apply(w, "{apiVersion: v1, kind: ConfigMap, metadata: {namespace: kube-system, name: kubeadm-config}}")
+	for _, cluster := range []kubetest.Cluster{old, web} {
+		w.supervisor.Apply(w, kubetest.Release(cluster.Version)+cluster.YAML()+cluster.Secret(w, workload.Kubeconfig))
 	}
-	w.supervisor.Apply(t, w.read("addons-harbor.yaml"))
 
-	w.next("preflight --cluster", "v1.35.2", "PASS  addon-repository")
-	cluster.Version = "v1.35.2+vmware.1"
-	w.nextAwaiting("postflight --cluster", "PENDING", func() { w.supervisor.Apply(t, cluster.YAML()) })
-
-	w.repairUnsignedCopy(robot.Login)
-	if len(w.commands) > 0 {
-		t.Errorf("the page has commands that were not run: %q", w.commands)
+	w.next("kit plan", "team-a/old: 1.31 -> 1.32")
+	releases := w.publishKit("v1.32.3+vmware.1", "v1.33.1+vmware.1", "v1.35.2+vmware.1")
+	built := w.next("kit build")
+	w.placeholders["DIGEST"] = regexp.MustCompile(`Kit digest: (\S+)`).FindStringSubmatch(built)[1]
+	w.placeholders["FINGERPRINT"] = regexp.MustCompile(`Fingerprint: (\S+)`).FindStringSubmatch(built)[1]
+	w.site += w.signerPart
+	w.saveSite()
+	w.next("kit verify", "PASS  signer-trust", "PASS  signature-expiry")
+	w.next("kit load", "PASS  kit-complete")
+	if items := w.vcenter.Items(); len(items) != 6 {
+		w.Errorf("want three releases for two operating systems in the content library, got %q", items)
 	}
+	w.supervisor.Apply(w, releases)
+	w.raise(old, "v1.32.3+vmware.1")
+
+	image := w.imageIn("ready/vks-3.6.3.yaml")
+	w.next("vcenter register", inside)
+	w.supervisor.Apply(w, kubetest.Registered("3.6.3+v1.35", image))
+	w.vcenter.Change(func(s *vcentertest.State) {
+		version := s.Versions["3.6.3+v1.35"]
+		version.Precheck, version.Verdict, version.Digest = "COMPATIBLE", "TRUSTED", w.roots["3.6.3"]
+	})
+	w.next("preflight --service", "PASS  service-path", "PASS  service-image", "PASS  bundle-signature", "PASS  vcenter-service")
+	w.nextAwaiting("postflight --baseline before.json", "not at 3.6.3", func() { w.supervisor.Apply(w, kubetest.Service("3.6.3+v1.35", image)) })
+	if !strings.Contains(w.read("vks-3.6.3.html"), image) {
+		w.Errorf("the ticket's report does not name %s", image)
+	}
+	w.supervisor.Apply(w, w.read("ready/addons-3.6.3.yaml"))
+	w.raise(web, "v1.35.2+vmware.1", "PASS  addon-repository")
+
+	// A registered version counts as in use.
+	w.supervisor.Remove(w, kubetest.Registered("3.5.1+v1.34", w.imageIn("installed.yaml")))
+	w.next("prune --unused", ":3.5.1")
+}
+
+func (w *walkthrough) raise(cluster kubetest.Cluster, version string, says ...string) {
+	w.Helper()
+	w.next("preflight --cluster "+cluster.Key(), append(says, version, "PASS  rehearsal")...)
+	cluster.Version = version
+	w.nextAwaiting("postflight --cluster "+cluster.Key(), "PENDING", func() { w.supervisor.Apply(w, cluster.YAML()) })
 }
 
 // repairUnsignedCopy lets imgpkg make the mistake, and follows the page's last section.
-func (w *walkthrough) repairUnsignedCopy(robot harbortest.Login) {
+func (w *walkthrough) repairUnsignedCopy(h *harbortest.Harbor, robot harbortest.Login) {
 	const operator = "vmware-system-appplatform-operator"
-	repository := w.harbor.Host + "/vks/vsphere-kubernetes-service"
-	harborSite{Harbor: w.harbor, t: w.T}.imgpkg(robot, "copy", "-b", w.publishVKS("3.6.0"), "--to-repo", repository, "--registry-ca-cert-path", w.vendorCA)
+	repository := h.Host + "/vks/vsphere-kubernetes-service"
+	harborSite{Harbor: h, t: w.T}.imgpkg(robot, "copy", "-b", w.publishVKS("3.6.0"), "--to-repo", repository, "--registry-ca-cert-path", w.vendorCA)
 	w.write("vks-3.6.0-harbor.yaml", sample.ServiceYAML("3.6.0+v1.35", repository+":3.6.0"))
 	healthy := kubetest.Service("3.6.0+v1.35", repository+":3.6.0")
 	w.supervisor.Apply(w, healthy+strings.Replace(kubetest.Deployment(operator+"-system", operator+"-mgr", 1), "kind: Deployment", "kind: StatefulSet", 1))
@@ -78,8 +124,7 @@ func (w *walkthrough) repairUnsignedCopy(robot harbortest.Login) {
 
 	w.next("verify vks-3.6.0-harbor.yaml", "FAIL  bundle-signature")
 	w.next("--signatures-only")
-	w.next("mirror signatures.tar")
-	w.next("verify vks-3.6.0-harbor.yaml", "PASS  bundle-signature", "PASS  signatures-complete")
+	w.next("mirror signatures.tar", "PASS  bundle-signature")
 	w.nextAwaiting("fix pkgi", "not all have reconciled", func() { w.supervisor.Apply(w, healthy) })
 	if spec := w.supervisor.Get(w, "StatefulSet.apps", operator+"-system/"+operator+"-mgr").Object["spec"]; !strings.Contains(fmt.Sprint(spec), "restartedAt") {
 		w.Errorf("the operator was not restarted: %v", spec)
@@ -91,26 +136,58 @@ type walkthrough struct {
 	*testing.T
 	vendor        *testbed.Registry
 	signer        *sample.Identity
-	harbor        *harbortest.Harbor
+	vcenter       *vcentertest.VCenter
 	supervisor    *kubetest.Server
 	dir, vendorCA string
-	commands      []string
+	// roots has the digest of each version that was published.
+	roots map[string]string
+
+	commands                    []string
+	site, depotPart, signerPart string
+	// export is the page's line that names the site file.
+	export string
 	// placeholders are the only words of the page that are changed.
 	placeholders map[string]string
 }
 
 func newWalkthrough(t *testing.T) *walkthrough {
 	w := &walkthrough{
-		T: t, vendor: testbed.StartRegistry(t), signer: sample.NewSigner("Vendor"), harbor: harbortest.Start(t, harbortest.Options{}),
+		T: t, vendor: testbed.StartRegistry(t), signer: sample.NewSigner("Vendor"), vcenter: vcentertest.Start(t), roots: map[string]string{},
 		supervisor: kubetest.Start(t, kubetest.SupervisorCRDs("v1beta2")...), dir: t.TempDir(), vendorCA: testbed.CAFile(t),
 	}
-	w.placeholders = map[string]string{"harbor.corp": w.harbor.Host, "2027-01-16": time.Now().AddDate(0, 0, 14).Format(time.DateOnly)}
-	w.write("harbor-ca.pem", fileText(t, w.harbor.CAFile))
-	w.write("admin.txt", w.harbor.Admin.Password+"\n")
-	for _, block := range regexp.MustCompile("(?s)```sh\r?\n(.*?)```").FindAllStringSubmatch(fileText(t, "../../docs/upgrade.md"), -1) {
-		w.commands = append(w.commands, regexp.MustCompile(`(?:.*\\\n)*.+`).FindAllString(block[1], -1)...)
+	w.placeholders = map[string]string{
+		"vc.corp": w.vcenter.Host, "administrator@vsphere.local": vcentertest.Username, "/media/usb": "usb",
+		"2027-01-16": time.Now().AddDate(0, 0, 14).Format(time.DateOnly),
+		// There is no terminal to answer on.
+		"--apply": "--apply --yes",
 	}
+	w.write("vc-ca.pem", fileText(t, w.vendorCA))
+	w.write("vcenter.txt", vcentertest.Password+"\n")
+	w.write("admin.kubeconfig", fileText(t, w.supervisor.Kubeconfig))
+
+	page := strings.ReplaceAll(fileText(t, "../../docs/upgrade.md"), "\r\n", "\n")
+	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(page, -1) {
+		w.commands = append(w.commands, regexp.MustCompile(`(?m)^[^#\n].*`).FindAllString(block[1], -1)...)
+	}
+	parts := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(page, -1)
+	if len(parts) != 3 {
+		t.Fatalf("want the site file, the depot's part and the signer's, got %q", parts)
+	}
+	w.site, w.depotPart, w.signerPart, w.export = parts[0][1], parts[1][1], parts[2][1], w.take("export VKS_AIRLOCK_SITE")
 	return w
+}
+
+func (w *walkthrough) fill(text string) string {
+	for placeholder, value := range w.placeholders {
+		text = strings.ReplaceAll(text, placeholder, value)
+	}
+	return text
+}
+
+func (w *walkthrough) saveSite() { w.write("site.yaml", w.fill(w.site)) }
+
+func (w *walkthrough) imageIn(name string) string {
+	return regexp.MustCompile(`image: (\S+)`).FindStringSubmatch(w.read(name))[1]
 }
 
 func (w *walkthrough) read(name string) string { return fileText(w.T, filepath.Join(w.dir, name)) }
@@ -125,33 +202,33 @@ func (w *walkthrough) write(name, text string) {
 // publishVKS puts a signed release into the vendor's registry and its YAML into the folder, and returns its reference.
 func (w *walkthrough) publishVKS(version string) string {
 	repository := fmt.Sprintf("%s/vsphere/iaas/vsphere-kubernetes-service/%s/vsphere-kubernetes-service", w.vendor.Host, version)
-	w.vendor.Release(repository, version, w.signer)
+	w.roots[version] = sample.DigestOf(w.vendor.Release(repository, version, w.signer))
 	w.write("vks-"+version+".yaml", sample.ServiceYAML(version+"+v1.35", repository+":"+version))
 	return repository + ":" + version
 }
 
-func (w *walkthrough) publishAddons() {
-	repository := w.vendor.Host + "/vsphere/supervisor/vks-standard-packages/3.6.0-20260416/vks-standard-packages"
-	w.vendor.Bundle(repository+":3.6.0-20260416", "add-ons", w.vendor.Image(repository, sample.Layer("cert-manager", "1.18")))
-	w.write("addons.yaml", fmt.Sprintf(`apiVersion: addons.kubernetes.vmware.com/v1alpha1
-kind: AddonRepository
-metadata: {namespace: vmware-system-vks-public, name: addons}
-spec:
-  fetch:
-    imgpkgBundle:
-      imageURL: %s:3.6.0-20260416
----
-apiVersion: addons.kubernetes.vmware.com/v1alpha1
-kind: AddonRepositoryInstall
-metadata: {namespace: vmware-system-vks-public, name: addons}
-spec: {addonRepositoryRef: {name: addons}}
-`, repository))
+// publishKit serves on loopback all that the plan asks for, and points the plan's files there.
+// It returns the objects that a Supervisor makes of the node images.
+func (w *walkthrough) publishKit(versions ...string) (releases string) {
+	w.publishVKS("3.6.3")
+	addons := w.vendor.Host + "/vsphere/supervisor/vks-standard-packages/3.6.0-20260416/vks-standard-packages"
+	w.vendor.Bundle(addons+":3.6.0-20260416", "add-ons", w.vendor.Image(addons, sample.Layer("cert-manager", "1.18")))
+	w.write("addons-3.6.3.yaml", strings.ReplaceAll(w.read("addons-3.6.3.yaml"), catalog.PublicHost, w.vendor.Host))
+	var images []*imagetest.Image
+	for _, version := range versions {
+		for _, system := range []string{"photon-5", "ubuntu-2404"} {
+			images = append(images, imagetest.New(fmt.Sprintf("ob-%d-%s-amd64-%s", len(images), system, kubetest.ReleaseName(version)), 10_000))
+		}
+		releases += kubetest.Release(version)
+	}
+	w.write("kit.yaml", strings.ReplaceAll(w.read("kit.yaml"), nodeimage.VendorLibrary, imagetest.Serve(w, images...).URL))
+	return releases
 }
 
 // next runs the page's next command, which must hold the words of step, and returns its output, which must hold each of says.
 func (w *walkthrough) next(step string, says ...string) string {
 	w.Helper()
-	output := w.run(step, func(string) {})
+	output := w.run(w.take(step), nil)
 	if missing := lacking(output, says); missing != "" {
 		w.Fatalf("%q is missing from:\n%s", missing, output)
 	}
@@ -162,7 +239,7 @@ func (w *walkthrough) next(step string, says ...string) string {
 func (w *walkthrough) nextAwaiting(step, waiting string, moveOn func()) {
 	w.Helper()
 	waited := false
-	output := w.run(step, func(line string) {
+	output := w.run(w.take(step), func(line string) {
 		if !waited && strings.Contains(line, waiting) {
 			waited = true
 			moveOn()
@@ -173,26 +250,30 @@ func (w *walkthrough) nextAwaiting(step, waiting string, moveOn func()) {
 	}
 }
 
-func (w *walkthrough) run(step string, onLine func(string)) string {
+// take returns the page's next command, which must hold the words of step.
+func (w *walkthrough) take(step string) (command string) {
 	w.Helper()
 	if len(w.commands) == 0 || !strings.Contains(w.commands[0], step) {
 		w.Fatalf("the page's next command is not %q: it goes on with %q", step, w.commands)
 	}
-	command, wantExit := w.commands[0], 0
-	if w.commands = w.commands[1:]; strings.HasSuffix(command, "# exits with 1") {
+	command, w.commands = w.fill(w.commands[0]), w.commands[1:]
+	return command
+}
+
+func (w *walkthrough) run(command string, onLine func(string)) string {
+	w.Helper()
+	wantExit := 0
+	if strings.HasSuffix(command, "# exits with 1") {
 		wantExit = 1
-	}
-	for placeholder, value := range w.placeholders {
-		command = strings.ReplaceAll(command, placeholder, value)
 	}
 	ctx, cancel := context.WithTimeout(w.Context(), 3*time.Minute)
 	defer cancel()
 	// With exec, the deadline ends the program and not just its shell.
-	cmd := exec.CommandContext(ctx, "sh", "-c", "exec "+command)
+	cmd := exec.CommandContext(ctx, "sh", "-c", w.export+"; exec "+command)
 	cmd.Dir = w.dir
 	// The proxy is a closed port, so only loopback can be reached.
 	cmd.Env = []string{
-		"PATH=" + os.Getenv("PATH"), "HOME=" + w.dir, "KUBECONFIG=" + w.supervisor.Kubeconfig, "SSL_CERT_FILE=" + w.vendorCA,
+		"PATH=" + os.Getenv("PATH"), "HOME=" + w.dir, "SSL_CERT_FILE=" + w.vendorCA,
 		"HTTPS_PROXY=http://127.0.0.1:1", "GORACE=atexit_sleep_ms=0", "GOCOVERDIR=" + os.Getenv("GOCOVERDIR"),
 	}
 	pipe, err := cmd.StdoutPipe()
@@ -206,7 +287,9 @@ func (w *walkthrough) run(step string, onLine func(string)) string {
 	var output strings.Builder
 	for lines := bufio.NewScanner(pipe); lines.Scan(); {
 		fmt.Fprintln(&output, lines.Text())
-		onLine(lines.Text())
+		if onLine != nil {
+			onLine(lines.Text())
+		}
 	}
 	err = cmd.Wait()
 	w.Logf("$ %s\n%s", command, &output)
