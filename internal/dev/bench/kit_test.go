@@ -19,13 +19,14 @@ var kitBundles = []string{"service", "addons", "small1", "small2", "small3", "sm
 func BenchmarkKit(b *testing.B) {
 	s := newBench(b)
 	kit := filepath.Join(s.dir, "kit")
-	b.Run("build", func(b *testing.B) {
-		ours := s.compare(b, 3.2, download, func() usage { return s.build(b, kit, s.references(wan.to(b, s.source.Host))) })
-		b.ReportMetric(ours.elapsed.Seconds()/(sizeOf(b, kit)/wan.total), "of-wire")
-	})
+	// The load goes first: a registry syncs often, which can be slow for a while after a large file has been deleted.
 	b.Run("load", func(b *testing.B) {
 		s.build(b, kit, s.references(s.source.Host))
 		s.compare(b, 4.0, upload, func() usage { return s.load(b, kit, wan) })
+	})
+	b.Run("build", func(b *testing.B) {
+		ours := s.compare(b, 3.2, download, func() usage { return s.build(b, kit, s.references(wan.to(b, s.source.Host))) })
+		b.ReportMetric(ours.elapsed.Seconds()/(sizeOf(b, kit)/wan.total), "of-wire")
 	})
 }
 
