@@ -69,8 +69,12 @@ func (a *arrival) close() { source.Close(a.sources()...) }
 
 func (a *arrival) open(ctx context.Context) error {
 	a.Catalog = source.NewResolver(a.Catalog).Catalog
-	if err := a.readContents(); err != nil || a.contents == nil {
+	if err := a.readContents(); err != nil {
 		return err
+	} else if a.contents == nil {
+		// A waiver of kit-complete must not pass a kit of which nothing was read.
+		a.findings = append(a.findings, report.Finding{Check: "bundle-complete", Status: report.Unknown, Object: a.Dir, Message: "Without a sound " + contentsFile + ", no item was judged."})
+		return nil
 	}
 	meter := source.NewMeter("checking", a.Progress)
 	var all []*arrived

@@ -135,6 +135,19 @@ func (b *builder) checkDir() error {
 	return nil
 }
 
+// checkOthersFiles refuses to replace a file or a YAML that no earlier kit in the directory has listed.
+func (b *builder) checkOthersFiles(ctx context.Context) error {
+	earlier, _ := userfile.Read(filepath.Join(b.Dir, sumsFile), contentsLimit) // Without it, nothing here is a kit's.
+	for _, f := range slices.Concat(b.files, b.yamls) {
+		for _, part := range f.Files {
+			if userfile.HasContent(part.in(b.Dir)) && !bytes.Contains(earlier, []byte("  "+part.Path+"\n")) && part.check(ctx, b.Dir, nil) != nil {
+				return problem.WithNext(problem.Input("%s is no finished kit's, and would be replaced by another file", part.in(b.Dir)), "move it away, or choose another directory")
+			}
+		}
+	}
+	return nil
+}
+
 // checkInputs refuses a build that would write over a file that it reads. A plain file may be its own copy.
 func (b *builder) checkInputs() error {
 	archives := map[string]bool{strings.ToLower(contentsFile): true, strings.ToLower(sumsFile): true}
@@ -177,7 +190,7 @@ func (b *builder) fetch(ctx context.Context, client *bundle.Client) error {
 	for _, f := range slices.Concat(b.files, b.yamls) {
 		set.OtherBytes += f.need(b.Dir)
 	}
-	if err := errors.Join(b.checkNames(), b.checkInputs()); err != nil {
+	if err := errors.Join(b.checkNames(), b.checkInputs(), b.checkOthersFiles(ctx)); err != nil {
 		return err
 	}
 	set.Planned = func() error { return b.begin(ctx, set.OtherBytes) }

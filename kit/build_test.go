@@ -48,8 +48,17 @@ func TestBuildWritesNothingUnlessAllPassesAndFits(t *testing.T) {
 	g.Absent(g.Path("usb"))
 
 	g.list("- source: vks-3.6.3.yaml")
+	g.Write("usb/yaml/vks-3.6.3.yaml", []byte("somebody's notes"))
+	g.build(2).Stops("vks-3.6.3.yaml is no finished kit's")
 	g.Write("usb/SHA256SUMS", []byte("the vendor's sums"))
 	g.build(2).Stops("SHA256SUMS is not a kit's")
+}
+
+func TestBuildRefusesAnotherReleaseUnderThePlannedName(t *testing.T) {
+	g := newTrip(t)
+	g.Write("lists/vks-3.6.3.yaml", []byte(sample.ServiceYAML("3.5.0+v1.34", g.service("3.5.0"))))
+	g.list("- source: vks-3.6.3.yaml")
+	g.build(2).Stops("does not hold VKS 3.6.3")
 }
 
 func TestBuildFetchesASharedLayerOnceAndContinues(t *testing.T) {

@@ -88,6 +88,9 @@ func (o LoadOptions) load(ctx context.Context, a *arrival) (*report.Report, erro
 			return r, problem.WithNext(err, "the registry is filled: mend the output directory, and run the same command again")
 		}
 		pushed.Next = slices.Concat(o.registerSteps(job.Kit.YAMLs), pushed.Next, outputs.fileSteps())
+		if len(a.leftOut()) > 0 {
+			pushed.Next = append(pushed.Next, "The layers that the kit left out were found in the registry, and not hashed. vks-airlock verify --deep on a written YAML does that.")
+		}
 		err = images.run(ctx)
 	}
 	r.Next = pushed.Next

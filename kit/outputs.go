@@ -153,6 +153,9 @@ func (o *outputs) inOrder() []source.WrittenYAML {
 		written = append(written, source.WrittenYAML{Path: asArgument(o.path(yaml))})
 		if yaml.service != nil {
 			written[i].Packages = yaml.service.Packages
+			if bytes.Contains(yaml.service.Data, []byte(noOfferings)) {
+				written[i].Unfinished = "fill in the annotation package-offerings, as its comment says"
+			}
 		}
 		if packages := written[i].Packages; len(packages) > 0 && packages[0].RefName == catalog.VKSRefName {
 			hops, places = append(hops, written[i]), append(places, i)

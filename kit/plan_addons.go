@@ -15,6 +15,9 @@ import (
 	"github.com/vks-airlock/vks-airlock/internal/registry"
 )
 
+// noOfferings is in the annotation until a person has followed the advice.
+const noOfferings = `"packages":{}`
+
 const offeringsAdvice = `# Once installed, an AddonRepository cannot be changed. It must have the annotation package-offerings, and what a
 # bundle offers is not known outside it. So before you apply this, copy that annotation from the built-in repository
 # of the same version: kubectl get addonrepositories -n vmware-system-vks-public -o yaml

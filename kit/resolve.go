@@ -7,10 +7,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/vks-airlock/vks-airlock/bundle"
+	"github.com/vks-airlock/vks-airlock/catalog"
 	"github.com/vks-airlock/vks-airlock/internal/chart"
 	"github.com/vks-airlock/vks-airlock/internal/holdings"
 	"github.com/vks-airlock/vks-airlock/internal/problem"
@@ -106,6 +108,9 @@ func (w *wanted) resolveEntry(ctx context.Context, e entry, partSize int64) erro
 	}
 	for _, it := range items {
 		if service := it.Service(); service != nil {
+			if err := checkVersionInName(service); err != nil {
+				return err
+			}
 			w.addYAML(newYAML(service.Name, service.Data, e.line))
 		}
 		it.AllowUnsigned = e.allowUnsigned
@@ -118,6 +123,21 @@ func (w *wanted) resolveEntry(ctx context.Context, e entry, partSize int64) erro
 		}
 	}
 	return nil
+}
+
+// plannedName is how kit plan tells people to save a download.
+var plannedName = regexp.MustCompile(`^vks-(\d+\.\d+\.\d+)\.yaml$`)
+
+// checkVersionInName notices the wrong download, which would make a whole kit of the wrong release.
+func checkVersionInName(service *catalog.Service) error {
+	named := plannedName.FindStringSubmatch(filepath.Base(service.Name))
+	if named == nil || slices.ContainsFunc(service.Packages, func(p catalog.Package) bool {
+		same, _ := catalog.Satisfies(p.Version, named[1])
+		return same && p.RefName == catalog.VKSRefName
+	}) {
+		return nil
+	}
+	return problem.WithNext(problem.Input("%s does not hold VKS %s", service.Name, named[1]), "download that release's YAML and save it under this name, or rename the file")
 }
 
 func (w *wanted) add(it *source.Item, line int) {

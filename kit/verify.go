@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -58,6 +59,7 @@ func (a *arrival) check(ctx context.Context) error {
 			a.reword(it)
 		}
 	}
+	a.noteYAMLs()
 	if err = errors.Join(err, ctx.Err()); err == nil && !a.isFaulty() {
 		message := "Every file that kit.json lists is there and unchanged, and the kit has the digest that was given."
 		if a.Digest == "" {
@@ -98,6 +100,18 @@ func (a *arrival) noteUnsigned(it *arrived) {
 			Message: "No signature vouches for this item, so whoever had the medium could have changed it, and kit.json with it.",
 		})
 	}
+}
+
+// noteYAMLs is noteUnsigned for what the Supervisor will be given: a bundle's signature does not cover its YAML.
+func (a *arrival) noteYAMLs() {
+	if a.Digest != "" || len(a.yamls) == 0 {
+		return
+	}
+	f := report.Finding{Status: report.Warn, Object: filepath.Join(a.Dir, dirs[yamlItem]), Message: "No signature vouches for the kit's YAMLs.", Remedy: "Pass the digest that kit build printed as --digest."}
+	for _, yaml := range a.yamls {
+		f.Evidence = append(f.Evidence, yaml.Name)
+	}
+	a.add(f)
 }
 
 // leftOut says what only the site's registry can show.

@@ -45,6 +45,16 @@ func TestVerifyNamesEachFileThatIsLostShortOrChanged(t *testing.T) {
 	g.SiteGotNoWrites()
 }
 
+func TestWithoutTheDigestOrTheIndexNothingPassesUnsaid(t *testing.T) {
+	g := newTrip(t)
+	g.service("3.6.3")
+	g.list("- source: vks-3.6.3.yaml")
+	g.build(0)
+	g.verify(1, append(g.pin(), "--strict")...).Finds("kit-complete", report.Warn, "vks-3.6.3.yaml")
+	g.Write("waivers.yaml", []byte("waivers: [{check: kit-complete, object: '*', reason: known}]"))
+	g.verify(3, "--waivers", "waivers.yaml", "--digest", "sha256:"+strings.Repeat("0", 64))
+}
+
 func TestADamagedBlobFailsAlsoUnderAFittingSum(t *testing.T) {
 	g := newTrip(t)
 	g.service("3.6.3")

@@ -115,6 +115,10 @@ func (job Job) afterYAMLs(to target, yamls ...source.WrittenYAML) []string {
 		steps = append(steps, "In vCenter, under Supervisor > Configure > Container Registries, add "+to.hosts()[0]+" with its CA, and a login if the project is private, unless it is there.")
 	}
 	for _, yaml := range yamls {
+		if yaml.Unfinished != "" {
+			steps = append(steps, "Copy "+yaml.Path+", and in the copy "+yaml.Unfinished+". Only then apply it on the Supervisor, since it cannot be changed afterwards.")
+			continue
+		}
 		if len(yaml.Packages) == 0 {
 			steps = append(steps, "On the Supervisor: "+safetext.Command("kubectl", "apply", "-f", yaml.Path))
 			continue

@@ -120,13 +120,7 @@ func (j *judge) expiryFinding(s *signature) report.Finding {
 		return report.Finding{Check: checkExpiry, Status: report.Skip, Message: "There is no usable signature to judge."}
 	}
 	stamp := func(t time.Time) string { return t.UTC().Format(time.RFC3339) }
-	judged := bestAt(j.Trust.underPinnedRoots(s.chains), j.At)
-	// The pinned root need not be embedded. A pin that does not hold is signer-trust's to report.
-	if len(j.Trust.CAs) > 0 {
-		if pinned, err := s.chainsTo(j.Trust.CAs); err == nil {
-			judged = slices.Concat(judged, bestAt(pinned, j.At))
-		}
-	}
+	judged := j.judgedCertificates(s)
 	first, last := judged.firstToExpire(), judged.lastToBegin()
 	f := report.Finding{
 		Check: checkExpiry, Status: report.Fail, Evidence: []string{"Judged at " + stamp(j.At)},

@@ -22,11 +22,17 @@ func ValidUntil(opened *bundle.Graph, options Options) time.Time {
 	if best == nil || best.grade != usable {
 		return time.Time{}
 	}
-	judged := bestAt(j.Trust.underPinnedRoots(best.chains), j.At)
+	return j.judgedCertificates(best).firstToExpire().NotAfter.UTC()
+}
+
+// judgedCertificates are those whose validity decides the signature's.
+func (j *judge) judgedCertificates(s *signature) chain {
+	judged := bestAt(j.Trust.underPinnedRoots(s.chains), j.At)
+	// The pinned root need not be embedded. A pin that does not hold is signer-trust's to report.
 	if len(j.Trust.CAs) > 0 {
-		if pinned, err := best.chainsTo(j.Trust.CAs); err == nil {
+		if pinned, err := s.chainsTo(j.Trust.CAs); err == nil {
 			judged = slices.Concat(judged, bestAt(pinned, j.At))
 		}
 	}
-	return judged.firstToExpire().NotAfter.UTC()
+	return judged
 }

@@ -35,7 +35,15 @@ func TestImagesInValues(t *testing.T) {
 		"env: {SIDECAR: a/b@sha256:f}":                                            "[{env.SIDECAR a/b@sha256:f false}]",
 		"global: {imageRegistry: a.example, imagePullSecrets: [a]}\nimage: ''":    "[]",
 		"git: {repository: 'https://git.example/a', tag: v1}\nb: {repository: x}": "[]",
-		"": "[]",
+		"":                                  "[]",
+		"a: 1\n---\nimage: containers/a:v1": "[{image containers/a:v1 true}]",
+		"webhook: {image: {tag: v2}}":       "[{webhook.image.tag v2 false}]",
+		"images: {controller: {name: containers/a, tag: v1}}": "[{images.controller containers/a:v1 true}]",
+		"image: {repo: containers/a, tag: v1}":                "[{image containers/a:v1 true}]",
+		"imageRepository: containers/a\nimageTag: v1":         "[{imageRepository containers/a false}]",
+		"ref: containers/a:v1":                                "[{ref containers/a:v1 true}]",
+		"image: {registry: quay.example, name: a/b}":          "[{image quay.example/a/b false}]",
+		"images: {controller: 'busybox:1.36'}":                "[{images.controller busybox:1.36 false}]",
 	} {
 		if got := found(t, "c/values.yaml", values); got != want {
 			t.Errorf("%s\ngot  %s\nwant %s", values, got, want)
@@ -51,6 +59,16 @@ func TestAChartsValuesOutrankItsSubcharts(t *testing.T) {
 		"c/charts/packed-1.0.0.tgz", string(sample.Layer("packed/values.yaml", upstream)),
 		"c/ci/values.yaml", upstream)
 	if want := "[{db.image containers/db:v1 true} {packed.image quay.example/a:v2 false}]"; got != want {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestAnAliasedSubchartTakesTheValuesUnderItsAlias(t *testing.T) {
+	got := found(t,
+		"c/Chart.yaml", "dependencies: [{name: db, alias: primary}]",
+		"c/values.yaml", "primary: {image: {tag: v2}}",
+		"c/charts/db/values.yaml", "image: {repository: containers/db, tag: v1}")
+	if !strings.Contains(got, "{primary.image containers/db:v2 true}") {
 		t.Errorf("got %s", got)
 	}
 }

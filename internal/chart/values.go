@@ -2,6 +2,9 @@ package chart
 
 import (
 	"archive/tar"
+	"bufio"
+	"bytes"
+	"cmp"
 	"compress/gzip"
 	"errors"
 	"fmt"
@@ -11,6 +14,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/runtime"
+	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/yaml"
 
 	"github.com/vks-airlock/vks-airlock/internal/problem"
@@ -80,6 +85,7 @@ func readValues(packed io.Reader, room *int64, depth int) (values, error) {
 		values values
 	}
 	var layers []layer
+	var own manifest
 	for files := tar.NewReader(limited{unpacked, room}); ; {
 		header, err := files.Next()
 		if errors.Is(err, io.EOF) {
@@ -98,6 +104,8 @@ func readValues(packed io.Reader, room *int64, depth int) (values, error) {
 		switch {
 		case slices.Equal(parts, []string{"values.yaml"}):
 			l.values, err = parseValues(header.Name, files)
+		case rest == "Chart.yaml":
+			l.values, err = values{}, own.read(header.Name, files)
 		case len(parts) == 2 && parts[0] == "charts" && path.Ext(parts[1]) == ".tgz":
 			l.values, err = readValues(files, room, depth+1)
 			l.under = append(l.under, "")
@@ -112,6 +120,10 @@ func readValues(packed io.Reader, room *int64, depth int) (values, error) {
 	slices.SortStableFunc(layers, func(a, b layer) int { return len(b.under) - len(a.under) })
 	all := values{}
 	for _, l := range layers {
+		// The chart's own layers come last, after each subchart has been copied to its aliases.
+		if len(l.under) == 1 {
+			own.alias(all, l.under[0], depth)
+		}
 		// A packed subchart's values come under its own name already, and the outermost chart's come under none.
 		for i, key := range slices.Backward(l.under) {
 			if key != "" && (i > 0 || depth > 0) {
@@ -123,18 +135,57 @@ func readValues(packed io.Reader, room *int64, depth int) (values, error) {
 	return all, nil
 }
 
-func parseValues(name string, r io.Reader) (v values, err error) {
+// manifest is a Chart.yaml.
+type manifest struct {
+	Dependencies []struct{ Name, Alias string }
+}
+
+func (m *manifest) read(name string, r io.Reader) error {
+	return eachDocument(name, r, func(document []byte) error { return yaml.Unmarshal(document, m) })
+}
+
+func (m *manifest) alias(all values, chart string, depth int) {
+	if depth > 0 {
+		all, _ = all[chart].(values)
+	}
+	for _, dependency := range m.Dependencies {
+		if defaults, found := all[dependency.Name].(values); found && dependency.Alias != "" {
+			all[dependency.Alias] = runtime.DeepCopyJSON(defaults)
+		}
+	}
+	m.Dependencies = nil
+}
+
+// parseValues lays the file's documents over one another, as Helm does.
+func parseValues(name string, r io.Reader) (values, error) {
+	all := values{}
+	return all, eachDocument(name, r, func(document []byte) error {
+		var v values
+		err := yaml.Unmarshal(document, &v)
+		overlay(all, v)
+		return err
+	})
+}
+
+func eachDocument(name string, r io.Reader, use func([]byte) error) error {
 	text, err := userfile.ReadFrom(name, r, userfile.TextLimit)
 	if err == nil {
 		err = yamlfile.CheckEntries(name, text)
 	}
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if err := yaml.Unmarshal(text, &v); err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
+	for documents := utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(text))); ; {
+		document, err := documents.Read()
+		if err == nil {
+			err = use(document)
+		}
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
 	}
-	return v, nil
 }
 
 func overlay(below, above values) {
@@ -154,7 +205,8 @@ func imagesIn(key string, value any) (found []Image) {
 	case string:
 		isNamedImage := strings.HasSuffix(strings.ToLower(strings.TrimSuffix(strings.TrimRight(key, "[0123456789]"), "s")), "image")
 		isPinned := strings.Contains(value, "@sha256:") || strings.Contains(strings.ToLower(key), "image") && strings.Contains(path.Base(value), ":")
-		if isNamedImage && value != "" || isPinned && strings.Contains(value, "/") && !strings.Contains(value, "://") && !strings.ContainsAny(value, " \n") {
+		hasPath := strings.Contains(value, "/") || strings.Contains(strings.ToLower(key), "images.")
+		if isNamedImage && value != "" || (isPinned && hasPath || strings.HasPrefix(value, ownPrefix)) && !strings.Contains(value, "://") && !strings.ContainsAny(value, " \n") {
 			return []Image{named(key, value)}
 		}
 	case []any:
@@ -163,12 +215,16 @@ func imagesIn(key string, value any) (found []Image) {
 		}
 	case values:
 		_, hasTag := value["tag"]
-		repository := text(value["repository"])
+		repository := cmp.Or(text(value["repository"]), text(value["repo"]))
 		if repository == "" && hasTag {
 			repository = text(value["image"])
 		}
-		if repository == "" && isImageKey && hasTag {
-			repository = text(value["name"])
+		if name := text(value["name"]); repository == "" && (isImageKey && (hasTag || value["registry"] != nil) || strings.HasPrefix(name, ownPrefix)) {
+			repository = name
+		}
+		// Such a tag belongs to a repository that only the chart's templates know.
+		if tag := text(value["tag"]); repository == "" && isImageKey && tag != "" {
+			found = append(found, Image{Key: key + ".tag", Name: tag})
 		}
 		isImage := repository != "" && !strings.Contains(repository, "://") && (isImageKey || hasTag || strings.HasPrefix(repository, ownPrefix))
 		if isImage {

@@ -76,6 +76,9 @@ func (s section) file() *File {
 
 func (s section) part(name string, keys ...string) section {
 	part := section{s.Get(name), s.dir}
+	if !part.Exists() && s.has(name) {
+		part.Failf("%s has nothing under it: fill it in, or remove the line", name)
+	}
 	part.Only(keys...)
 	return part
 }

@@ -65,6 +65,7 @@ func TestMistakesAreRefusedWithTheirLineAndNoSecret(t *testing.T) {
 		head + "registry: {depot: d.corp, username: a, passwordEnv: A, passwordFile: b}": {"not both"},
 		head + "registry: {map: {a.corp: }}":                                             {"a.corp is missing"},
 		head + "signer:\n  fingerprint:":                                                 {"line 4", "fingerprint is missing"},
+		head + "signer:\n  # fingerprint: abc":                                           {"line 3", "nothing under it"},
 		head + "signer: {fingerprint: []}":                                               {"is empty"},
 		head + "signer: {fingerprint: abc}":                                              {"64 hex digits"},
 		head + "signer: {subject: Vendor}":                                               {"needs ca or fingerprint"},

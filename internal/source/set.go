@@ -29,6 +29,8 @@ type Set struct {
 type WrittenYAML struct {
 	Path     string
 	Packages []catalog.Package
+	// Unfinished says what a person must still put into it, if anything.
+	Unfinished string
 }
 
 // Passage is what the steps of a Set tell each other about one item.
