@@ -17,11 +17,20 @@ func (a *app) kitPlanCommand() *cobra.Command {
 		Use:   "plan --to-vks VERSION --save LIST",
 		Short: "Write the list of what this site needs to reach a version",
 		Long: `Write the list for kit build: each hop's service YAML and add-on repository, the Helm add-ons that the site
-uses, and what the clusters must reach before each hop. It dials only the Supervisor and the site's registry.
+uses, the node images that it lacks, and what the clusters must reach before each hop. It dials only the Supervisor
+and the site's registry.
 
 What the registry holds whole is left out, and its inventory is saved beside the list. So are the YAMLs of the
 add-on repositories. The service YAMLs are behind the vendor's login, so the plan says which to download.
-A list that has been edited is never replaced. With no known route nothing is written, and the exit code is 3.`,
+A list that has been edited is never replaced. With no known route nothing is written, and the exit code is 3.
+
+For each Helm add-on that is installed, it lists the pinned version, or the newest that fits each Kubernetes minor on
+the way. Only what the Supervisor offers today is known, and a chart from an https:// index is a warning. Other
+Supervisor Services and CLI files are named in comments. A YAML that has been edited stays as it is.
+
+A service bundle is left out only if it is validly signed too, and a chart only if all its images are there. If the
+registry cannot be listed, the list is written with nothing left out, and the exit code is 3. A downgrade, or a
+Kubernetes version that the target does not run, is exit 2. A detail that the catalog lacks only warns.`,
 		Example: `  vks-airlock kit plan --to-vks 3.6.3 --to-kubernetes 1.35 --save kit.yaml
   vks-airlock kit plan --to-vks 3.7.1 --from before.json --to-project harbor.corp/vks --save kit.yaml`,
 		Args:              cobra.NoArgs,

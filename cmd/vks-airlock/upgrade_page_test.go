@@ -71,10 +71,11 @@ func (w *walkthrough) upgrade(inside string) {
 	releases := w.publishKit("v1.32.3+vmware.1", "v1.33.1+vmware.1", "v1.35.2+vmware.1")
 	built := w.next("kit build")
 	w.placeholders["DIGEST"] = regexp.MustCompile(`Kit digest: (\S+)`).FindStringSubmatch(built)[1]
-	w.placeholders["FINGERPRINT"] = regexp.MustCompile(`Fingerprint: (\S+)`).FindStringSubmatch(built)[1]
+	w.placeholders["IMAGE-SIGNER"] = regexp.MustCompile(`nodeImageSigner: {fingerprint: (\w+)`).FindStringSubmatch(built)[1]
+	w.placeholders["BUNDLE-SIGNER"] = regexp.MustCompile(`Fingerprint: (\S+)`).FindStringSubmatch(built)[1]
 	w.site += w.signerPart
 	w.saveSite()
-	w.next("kit verify", "PASS  signer-trust", "PASS  signature-expiry")
+	w.next("kit verify", "PASS  signer-trust", "PASS  signature-expiry", "PASS  node-image")
 	w.next("kit load", "PASS  kit-complete")
 	if items := w.vcenter.Items(); len(items) != 6 {
 		w.Errorf("want three releases for two operating systems in the content library, got %q", items)
@@ -104,7 +105,7 @@ func (w *walkthrough) upgrade(inside string) {
 
 func (w *walkthrough) raise(cluster kubetest.Cluster, version string, says ...string) {
 	w.Helper()
-	w.next("preflight --cluster "+cluster.Key(), append(says, version, "PASS  rehearsal")...)
+	w.next("preflight --cluster "+cluster.Key(), append(says, kubetest.ReleaseName(version), "PASS  rehearsal")...)
 	cluster.Version = version
 	w.nextAwaiting("postflight --cluster "+cluster.Key(), "PENDING", func() { w.supervisor.Apply(w, cluster.YAML()) })
 }
