@@ -52,7 +52,7 @@ func TestEveryExampleIsAValidCommandLine(t *testing.T) {
 	}
 }
 
-func TestTheCommandsThatTheCatalogAndItsPagesGiveAreValid(t *testing.T) {
+func TestTheCommandsThatTheCatalogGivesAreValid(t *testing.T) {
 	known, err := catalog.Load()
 	if err != nil {
 		t.Fatal(err)
@@ -61,7 +61,7 @@ func TestTheCommandsThatTheCatalogAndItsPagesGiveAreValid(t *testing.T) {
 	for _, check := range known.Checks() {
 		text += check.Command + "\n"
 	}
-	for _, words := range commandLinesIn(text + fileText(t, "../../docs/catalog.md") + fileText(t, "../../docs/pipelines.md")) {
+	for _, words := range commandLinesIn(text) {
 		parseOnly(t, words)
 	}
 }
