@@ -152,7 +152,7 @@ func (s *stock) describe(r *report.Report, total int64) {
 			}
 		}
 	}
-	r.Findings = append(r.Findings, usageFindings(s.usage)...)
+	r.Findings = slices.Concat(r.Findings, usageFindings(s.usage), doubtFindings(s.doubts, report.Warn))
 	r.Facts = []report.Fact{
 		{Name: "Registry", Value: s.Registry},
 		{Name: "Holds", Value: fmt.Sprintf("releases: %d, repositories: %d, in all: %s", len(r.Releases), len(s.repositories), bytesize.Format(total))},

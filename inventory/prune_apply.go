@@ -179,7 +179,7 @@ func (p *pruning) verifyKept(ctx context.Context) {
 	var before, after []*root
 	for _, repo := range p.touched() {
 		fresh := &repository{Repository: repo.Afresh(), path: repo.path, pieces: map[string]*piece{}}
-		fresh.tags, _ = fresh.Tags(ctx) // Without the list, a bundle's locations image counts as unread.
+		fresh.tags, fresh.err = fresh.Tags(ctx)
 		for _, r := range repo.roots {
 			if r.isRelease() && r.Digest != "" && !p.isGoing(r) {
 				before, after = append(before, r), append(after, fresh.newRoot(r.Digest, r.Tags...))
@@ -209,7 +209,7 @@ func (r *root) comparedWith(before *root) report.Finding {
 		}
 	}
 	switch f.Evidence = evidence(lost...); {
-	case r.Whole == unknown || r.repo.tags == nil:
+	case r.Whole == unknown || r.repo.err != nil && !registry.IsAbsent(r.repo.err):
 		f.Status, f.Message, f.Remedy = report.Unknown, "The kept release could not be verified afterwards.", "Run: vks-airlock verify "+r.Name()
 	case len(lost) == 0:
 	case before.Whole == no && maps.Equal(r.manifests, before.manifests):

@@ -146,23 +146,11 @@ func (p *pruning) locked(kept keeping) (findings []report.Finding, stopped []*ta
 }
 
 // unresolved returns a finding for each reference that may mean a target.
-func (p *pruning) unresolved(doubts []doubt) (findings []report.Finding) {
-	seen := map[string]bool{}
-	for _, d := range doubts {
-		i := slices.IndexFunc(p.targets, func(t *target) bool { return d.mayMean(t.repo, t.Digest) })
+func (p *pruning) unresolved(doubts []doubt) []report.Finding {
+	return doubtFindings(slices.DeleteFunc(slices.Clone(doubts), func(d doubt) bool {
 		// A tag that an earlier run removed under a waiver is known to mean nothing else.
-		if i < 0 || seen[d.use.Reference] || d.tag != "" && p.journal.knows(d.repo.path, d.tag) {
-			continue
-		}
-		seen[d.use.Reference] = true
-		findings = append(findings, report.Finding{
-			Check: checkUsage, Status: report.Unknown, Object: d.use.Reference, Cluster: d.use.Cluster,
-			Message:  "This reference may be of this registry and could not be resolved, so it may mean " + p.targets[i].Name() + ".",
-			Evidence: []string{d.use.Object + " in " + cmp.Or(d.use.Cluster, "the Supervisor") + " names it."},
-			Remedy:   "Say where its host or path leads with --registry-map FROM=TO, mend the object, or give --waivers a waiver of prune-safe for the reference.",
-		})
-	}
-	return findings
+		return d.tag != "" && p.journal.knows(d.repo.path, d.tag) || !slices.ContainsFunc(p.targets, func(t *target) bool { return d.mayMean(t.repo, t.Digest) })
+	}), report.Unknown)
 }
 
 // weighTargets sets OwnBytes to what comes back with each target: a registry stores a digest once, for all its repositories.

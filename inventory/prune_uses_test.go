@@ -58,6 +58,10 @@ func TestPruneAndWhatIsInUse(t *testing.T) {
 		s.refuse(3, "--unused", project).Finds("prune-safe", report.Unknown, reference, "could not be resolved")
 	}
 	supervisor.Apply(t, app("unclear", "proxy.corp/cache/vks:3.4.0"))
+	listed := g.Try(t, "inventory", project+"/vks/3.4.0", "--kubeconfig", supervisor.Kubeconfig).Finds("prune-safe", report.Warn, "proxy.corp/cache")
+	if r := release(t, listed, "vks:3.4.0"); r.InUse != "unknown" {
+		t.Errorf("a release that may be meant: %+v", r)
+	}
 	s.refuse(1, project+"/vks/3.4.0/vks:3.4.0", "--registry-map", "proxy.corp/cache="+project+"/vks/3.4.0").Finds("prune-safe", report.Fail, "in use")
 	s.Expect(0, s.command("--unused", project, "--registry-map", "proxy.corp=third.corp")...)
 	supervisor.Remove(t, app("unclear", "any"))

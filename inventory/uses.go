@@ -235,3 +235,27 @@ func usageFindings(usage *estate.Usage) (findings []report.Finding) {
 	}
 	return findings
 }
+
+// doubtFindings returns one finding for each reference.
+func doubtFindings(doubts []doubt, status report.Status) (findings []report.Finding) {
+	seen := map[string]bool{}
+	for _, d := range doubts {
+		if seen[d.use.Reference] {
+			continue
+		}
+		seen[d.use.Reference] = true
+		meant := "any release"
+		if d.root != nil {
+			meant = d.root.Name()
+		} else if d.repo != nil {
+			meant = "any release in " + d.repo.Name()
+		}
+		findings = append(findings, report.Finding{
+			Check: checkUsage, Status: status, Object: d.use.Reference, Cluster: d.use.Cluster,
+			Message:  "This reference may be of this registry and could not be resolved, so it may mean " + meant + ".",
+			Evidence: []string{d.use.Object + " in " + cmp.Or(d.use.Cluster, "the Supervisor") + " names it."},
+			Remedy:   "Say where its host or path leads with --registry-map FROM=TO, or mend the object.",
+		})
+	}
+	return findings
+}

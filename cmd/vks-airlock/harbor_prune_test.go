@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/google/go-containerregistry/pkg/v1/types"
+
 	"github.com/vks-airlock/vks-airlock/internal/testbed/harbortest"
 	"github.com/vks-airlock/vks-airlock/internal/testbed/kubetest"
 	"github.com/vks-airlock/vks-airlock/internal/testbed/sample"
@@ -38,8 +40,8 @@ func (p harborPruning) prune(as harbortest.Login, args ...string) harborRun {
 }
 
 func (p harborPruning) serves(reference string) bool {
-	_, digest, _ := strings.Cut(reference, "@")
-	return p.registry(http.MethodGet, p.project, "manifests/"+digest, nil).Status == http.StatusOK
+	accept := http.Header{"Accept": {string(types.OCIImageIndex), string(types.DockerManifestSchema2)}}
+	return p.Do(p.Admin, http.MethodGet, "/v2/"+p.project.Name+"/"+harborPath+"/manifests/"+sample.DigestOf(reference), accept, nil).Status == http.StatusOK
 }
 
 func (p harborPruning) isWhole(reference string) {
