@@ -235,7 +235,7 @@ func (p *project) remove(name, digest string) *refusal {
 		return &refusal{http.StatusPreconditionFailed, "VIOLATE_FOREIGN_KEY_CONSTRAINT", "the deleting artifact is referenced by others"}
 	}
 	var tags []string
-	for _, d := range doomed {
+	for _, d := range slices.Backward(doomed) {
 		tags = append(tags, r.tagsOf(d)...)
 	}
 	if i := slices.IndexFunc(tags, func(tag string) bool { return p.locks(name, tag) }); i >= 0 {
