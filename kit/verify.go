@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -21,6 +22,8 @@ type VerifyOptions struct {
 	// Trust pins the signer, and At is when signatures must be valid; now by default.
 	Trust verify.Trust
 	At    time.Time
+	// NodeImageTrust pins the signer of node images, by its CAs and Fingerprints.
+	NodeImageTrust verify.Trust
 	// Catalog is the built-in one by default.
 	Catalog *catalog.Catalog
 	// Keep lists other files that the caller reads or writes. They may lie in Dir, and a load does not replace them.
@@ -48,6 +51,7 @@ func (a *arrival) check(ctx context.Context) error {
 		return err
 	}
 	_, err := verify.Run(ctx, verify.Job{Kit: &source.Set{Items: a.sources()}, Options: verify.Options{Trust: a.Trust, At: a.At}})
+	a.checkImages(ctx)
 	for _, it := range a.items {
 		if it.Kind == fileItem {
 			a.noteUnsigned(it)
@@ -55,6 +59,7 @@ func (a *arrival) check(ctx context.Context) error {
 			a.reword(it)
 		}
 	}
+	a.noteYAMLs()
 	if err = errors.Join(err, ctx.Err()); err == nil && !a.isFaulty() {
 		message := "Every file that kit.json lists is there and unchanged, and the kit has the digest that was given."
 		if a.Digest == "" {
@@ -97,6 +102,18 @@ func (a *arrival) noteUnsigned(it *arrived) {
 	}
 }
 
+// noteYAMLs is noteUnsigned for what the Supervisor will be given: a bundle's signature does not cover its YAML.
+func (a *arrival) noteYAMLs() {
+	if a.Digest != "" || len(a.yamls) == 0 {
+		return
+	}
+	f := report.Finding{Status: report.Warn, Object: filepath.Join(a.Dir, dirs[yamlItem]), Message: "No signature vouches for the kit's YAMLs.", Remedy: "Pass the digest that kit build printed as --digest."}
+	for _, yaml := range a.yamls {
+		f.Evidence = append(f.Evidence, yaml.Name)
+	}
+	a.add(f)
+}
+
 // leftOut says what only the site's registry can show.
 func (a *arrival) leftOut() (findings []report.Finding) {
 	for _, it := range a.items {
@@ -112,7 +129,7 @@ func (a *arrival) leftOut() (findings []report.Finding) {
 }
 
 func (a *arrival) report() *report.Report {
-	r := &report.Report{Findings: slices.Clone(a.findings)}
+	r := &report.Report{Findings: slices.Concat(a.findings, a.imageFindings)}
 	if a.contents == nil {
 		return r
 	}
