@@ -55,7 +55,7 @@ func Survey(ctx context.Context, config Config, q Question) (*Facts, error) {
 	if problem.IsInput(err) {
 		return nil, err
 	} else if err != nil {
-		return &Facts{Server: config.Server, Question: q, Unreached: err.Error(), Advice: problem.Next(err)}, nil //nolint:nilerr // It is a fact.
+		return &Facts{Server: config.Server, Question: q, Unreached: err.Error(), Advice: problem.Next(err)}, nil
 	}
 	defer s.Close(ctx)
 	return s.Survey(ctx, q), nil
