@@ -69,7 +69,10 @@ func put[T any](list []T, entry T, same func(T) bool) []T {
 }
 
 func (c *Catalog) addCheck(v yamlfile.Value) {
-	c.checks = append(c.checks, Check{ID: v.Get("id").Required(), Summary: v.Get("summary").Required(), Command: v.Get("command").Required()})
+	c.checks = append(c.checks, Check{
+		ID: v.Get("id").Required(), Summary: v.Get("summary").Required(), Command: v.Get("command").Required(),
+		Detail: v.Get("detail").Required(), Basis: v.Get("basis").Required(),
+	})
 }
 
 func (c *Catalog) addReleases(v yamlfile.Value) {

@@ -84,9 +84,6 @@ func TestEveryCheckIsDocumentedAndInTheCatalog(t *testing.T) {
 		if !strings.Contains(string(page), "| `"+check.ID+"` |") {
 			t.Errorf("docs/checks.md has no row for %s", check.ID)
 		}
-		if check.Detail == "" || check.Basis == "" {
-			t.Errorf("catalog explain %s lacks its detail or its basis", check.ID)
-		}
 	}
 	for _, id := range append(upgrade.Gate{}.CheckIDs(), upgrade.Gate{Postflight: true}.CheckIDs()...) {
 		if !slices.Contains(known.CheckIDs(), id) {
