@@ -9,6 +9,8 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"sync"
+	"time"
 
 	"github.com/vks-airlock/vks-airlock/internal/archive"
 	"github.com/vks-airlock/vks-airlock/internal/oci"
@@ -123,11 +125,30 @@ func (t *transfer) fill(ctx context.Context, part Part, seen io.Writer) error {
 		return err
 	}
 	defer rest.Close()
+	finish := syncMeanwhile(stored)
+	defer finish() //nolint:errcheck // An earlier error is the one to report.
 	if err := archive.Copy(ctx, seen, io.TeeReader(io.LimitReader(rest, end-t.offset), stored)); err != nil {
 		return err
 	}
 	if t.offset != end {
 		return oci.Damaged("it ends at byte %d of %d", t.offset, t.file.Size)
 	}
-	return errors.Join(stored.Sync(), stored.Close())
+	return errors.Join(finish(), stored.Close())
+}
+
+// syncMeanwhile lets the disk work while the link does. finish syncs the rest, and reports a fault of any sync.
+func syncMeanwhile(file *os.File) (finish func() error) {
+	stop, result := make(chan struct{}), make(chan error, 1)
+	go func() {
+		var err error
+		for isLast := false; err == nil && !isLast; err = file.Sync() {
+			select {
+			case <-stop:
+				isLast = true
+			case <-time.After(time.Second):
+			}
+		}
+		result <- err
+	}()
+	return sync.OnceValue(func() error { close(stop); return <-result })
 }
