@@ -5,7 +5,9 @@ package catalog
 import (
 	"embed"
 	"io/fs"
+	"maps"
 	"slices"
+	"sync"
 
 	"github.com/vks-airlock/vks-airlock/internal/userfile"
 )
@@ -45,17 +47,11 @@ type Check struct {
 // Load returns the built-in catalog with files added in order. An entry replaces an earlier one with the
 // same version or ID. With no files it cannot fail.
 func Load(files ...string) (*Catalog, error) {
-	c := &Catalog{clusterClasses: map[Minor]string{}}
-	issues, _ := fs.Glob(builtIn, "data/issues/*.yaml") // Only a malformed pattern fails.
-	for _, name := range append([]string{"data/checks.yaml", "data/releases.yaml"}, issues...) {
-		data, err := builtIn.ReadFile(name)
-		if err == nil {
-			err = c.add(name, data, true)
-		}
-		if err != nil {
-			return nil, err
-		}
+	c, err := loadBuiltIn()
+	if err != nil || len(files) == 0 {
+		return c, err
 	}
+	c = &Catalog{slices.Clone(c.releases), maps.Clone(c.clusterClasses), slices.Clone(c.depotPaths), slices.Clone(c.issues), c.checks, c.date}
 	for _, path := range files {
 		data, err := userfile.Read(path, userfile.TextLimit)
 		if err == nil {
@@ -67,6 +63,21 @@ func Load(files ...string) (*Catalog, error) {
 	}
 	return c, nil
 }
+
+var loadBuiltIn = sync.OnceValues(func() (*Catalog, error) {
+	c := &Catalog{clusterClasses: map[Minor]string{}}
+	issues, _ := fs.Glob(builtIn, "data/issues/*.yaml") // Only a malformed pattern fails.
+	for _, name := range append([]string{"data/checks.yaml", "data/releases.yaml"}, issues...) {
+		data, err := builtIn.ReadFile(name)
+		if err == nil {
+			err = c.add(name, data, true)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return c, nil
+})
 
 // Date is the day of the newest fact, as YYYY-MM-DD.
 func (c *Catalog) Date() string { return c.date }

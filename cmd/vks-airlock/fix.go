@@ -164,7 +164,10 @@ func (a *app) confirm(ctx context.Context, plan *report.Plan) error {
 	if !isTerminal(a.stdin) {
 		return problem.WithNext(problem.Input("there is no terminal to ask on, so nothing was changed"), "add --yes to carry the plan out without being asked")
 	}
-	fmt.Fprintf(a.stderr, "The journal is %s.\nCarry out this plan? [y/N] ", safetext.Line(plan.Journal))
+	if plan.Journal != "" {
+		fmt.Fprintf(a.stderr, "The journal is %s.\n", safetext.Line(plan.Journal))
+	}
+	fmt.Fprint(a.stderr, "Carry out this plan? [y/N] ")
 	answered := make(chan string, 1)
 	go func() {
 		line, _ := bufio.NewReader(a.stdin).ReadString('\n') // The end of input is a no.
