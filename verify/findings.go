@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
-	"sync"
 
 	"github.com/vks-airlock/vks-airlock/catalog"
 	"github.com/vks-airlock/vks-airlock/internal/graph"
@@ -85,12 +84,10 @@ func (j *judge) original(placeholder string) string {
 	return placeholder
 }
 
-var builtIn = sync.OnceValue(func() *catalog.Catalog {
+func reference(issue string) string {
 	known, _ := catalog.Load() // With no files it cannot fail.
-	return known
-})
-
-func reference(issue string) string { return builtIn().Reference(issue) }
+	return known.Reference(issue)
+}
 
 // kindOf names an artifact in a sentence.
 func kindOf(a *graph.Artifact) string {

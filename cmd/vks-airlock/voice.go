@@ -11,7 +11,7 @@ var (
 	// opening is a first word that takes a capital, which a name such as kapp-controller or a command does not.
 	opening = regexp.MustCompile(`^[a-z][a-z']*[ ,:]`)
 	// verbatim is in a text that ends in something to type, where a full stop would be typed too.
-	verbatim = regexp.MustCompile(`\b(kubectl|vks-airlock|imgpkg|cosign (verify|download)|openssl|sha256sum|govc) |^(cd|cat|export) |(://|\s/)\S*$`)
+	verbatim = regexp.MustCompile(`\b(kubectl|vks-airlock|imgpkg|cosign (verify|download)|openssl|sha256sum|govc) |^(cd|cat|export) |(://|\s/|--[a-z-]+[ =])\S*$`)
 )
 
 // inSentences finishes a report's texts. Checks write clauses, so that one can be part of another.
