@@ -43,7 +43,9 @@ func editionsOf(r *root) (editions []edition) {
 // isBefore departs from semver in one point: 3.6.0-20260211 or 3.6.0-hotfix may well be later than 3.6.0.
 func (e edition) isBefore(other edition) bool {
 	isSuffixed := e.version.FinalizeVersion() == other.version.FinalizeVersion() && len(other.version.Pre) == 0
-	return e.product == other.product && e.version.LT(other.version) && !isSuffixed
+	// A date, such as v2025.8.19, is not above every version number.
+	sameScheme := (e.version.Major >= 2000) == (other.version.Major >= 2000)
+	return e.product == other.product && sameScheme && e.version.LT(other.version) && !isSuffixed
 }
 
 // superseded returns the bundles in place that nothing uses and that are older than one in use, the oldest first.

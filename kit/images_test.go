@@ -13,6 +13,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/vmware/govmomi/vapi/library"
+
 	"github.com/vks-airlock/vks-airlock/internal/testbed"
 	"github.com/vks-airlock/vks-airlock/internal/testbed/imagetest"
 	"github.com/vks-airlock/vks-airlock/internal/testbed/kubetest"
@@ -234,6 +236,15 @@ func TestABrokenImportLeavesNoItem(t *testing.T) {
 	if g.libraryHas(v, photon); len(other.Requests("^PUT")) != 4 {
 		t.Fatal(other.Requests(""))
 	}
+
+	v.Inject(nil)
+	v.Change(func(s *vcentertest.State) { s.Idle = time.Hour })
+	ids, err := v.Content.FindLibraryItems(t.Context(), library.FindItem{LibraryID: v.LibraryID, Name: photon})
+	g.must(err)
+	_, err = v.Content.CreateLibraryItemUpdateSession(t.Context(), library.Session{LibraryItemID: ids[0]})
+	g.must(err)
+	g.load(1).Stops("was left alone")
+	g.libraryHas(v, photon)
 }
 
 func TestALoadAsksVCenterBeforeItWrites(t *testing.T) {
@@ -261,10 +272,11 @@ func TestAPlanListsTheImagesThatTheSupervisorLacks(t *testing.T) {
 	g := newTrip(t)
 	other := kubetest.Cluster{Namespace: "team", Name: "db", Version: "v1.34.1+vmware.1"}.YAML()
 	other = strings.Replace(other, "os-name=ubuntu", "'os-name=ubuntu,os-version=22.04'", 1)
+	other += strings.Replace(kubetest.Cluster{Namespace: "team", Name: "win", Version: "v1.34.1+vmware.1"}.YAML(), "os-name=ubuntu", "os-name=windows", 1)
 	g.dump("3.6.3+v1.35", "v1.32.4+vmware.1", other+kubetest.Release("v1.34.1+vmware.1"))
 	g.plan(0, "3.6.3", "--to-kubernetes", "1.35")
 	g.holds("lists/kit.yaml", "- nodeImage: \"1.33\"\n  os: photon\n  library: https://", "Left out: Kubernetes 1.34 on photon",
-		"for team/db, team/web.\n- nodeImage: \"1.35\"\n  os: photon", "for team/db.\n- nodeImage: \"1.35\"\n  os: ubuntu-22.04")
+		"team/win.\n- nodeImage: \"1.35\"\n  os: photon", "Not listed: Kubernetes 1.35 on windows", "for team/db.\n- nodeImage: \"1.35\"\n  os: ubuntu-22.04")
 	if n := strings.Count(g.Text(g.Path("lists/kit.yaml")), "- nodeImage"); n != 5 {
 		t.Errorf("the list has %d node images", n)
 	}

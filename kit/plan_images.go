@@ -53,6 +53,12 @@ func (p *planner) planImages(ends map[string]catalog.Minor) {
 			p.draft.note(fmt.Sprintf("Left out: Kubernetes %s on %s, which the Supervisor has as the release %s.", needed.version, needed.os, held[i]))
 			continue
 		}
+		if name, _, _ := strings.Cut(needed.os, "-"); name != "photon" && name != "ubuntu" {
+			p.draft.note(fmt.Sprintf("Not listed: Kubernetes %s on %s, which the vendor does not publish.", needed.version, needed.os))
+			p.warn(checkImage, needed.version+" on "+needed.os, "The vendor publishes only Photon and Ubuntu images, so the list lacks this one.",
+				"Build the image, and import it into the content library.", "For "+someOf(users[needed], shownClusters))
+			continue
+		}
 		p.draft.item(nodeImageEntry, needed.version, fmt.Sprintf("The newest node image of Kubernetes %s on %s, for %s.", needed.version, needed.os, someOf(users[needed], shownClusters)))
 		p.draft.option("os", needed.os)
 		p.draft.option("library", nodeimage.VendorLibrary)

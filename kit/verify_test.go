@@ -95,6 +95,7 @@ func TestNothingInTheKitLowersTheDemandsOnAService(t *testing.T) {
 	g := newTrip(t)
 	// The first is known for a service by its path too, and the second only by its YAML.
 	for _, below := range []string{vksPath + "3.6.3/vsphere-kubernetes-service:3.6.3", "/partner/service:1"} {
+		g.must(os.RemoveAll(g.Path("usb")))
 		g.Vendor.Bundle(g.Vendor.Host+below, "unsigned")
 		g.Service("lists/service.yaml", g.ToVendor.Host+below)
 		g.list("- {source: service.yaml, allowUnsigned: true}")

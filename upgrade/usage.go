@@ -88,7 +88,8 @@ func (u usage) add(cluster string, store *snapshot.Store, kinds []snapshot.Pulle
 	for _, kind := range kinds {
 		spec := kind.Spec()
 		objects, gap := kind.All(store)
-		if gap.Blind() {
+		// Every Supervisor has these two, so their absence is an outage.
+		if gap.Blind() || gap != nil && cluster == "" && (spec.Kind == "Package" || spec.Kind == "App") {
 			u.Gaps = append(u.Gaps, estate.Gap{Cluster: cluster, Resource: spec.ID(), Detail: gap.Detail, Refused: gap.Reason == snapshot.Refused})
 		}
 		for _, object := range objects {

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/vmware/govmomi/vapi/library"
+
 	"github.com/vks-airlock/vks-airlock/internal/testbed"
 	"github.com/vks-airlock/vks-airlock/internal/testbed/sample"
 	"github.com/vks-airlock/vks-airlock/internal/testbed/vcentertest"
@@ -89,6 +91,17 @@ func TestPreflightHoldsVCenterToTheUpgrade(t *testing.T) {
 	if writes := s.vcenter.Requests("^(PUT|PATCH|POST|DELETE) /api"); len(writes) > 0 || s.vcenter.OpenLogins() > 0 {
 		t.Errorf("preflight wrote %q, and left %d logins open", writes, s.vcenter.OpenLogins())
 	}
+}
+
+func TestAnEmptyItemIsNoImage(t *testing.T) {
+	s := newManagedSite(t)
+	for _, name := range []string{"ob-4-photon-5-amd64-v1.35.9---vmware.1-vkr.1", "ob-5-ubuntu-2404-amd64-v1.35.9---vmware.1-vkr.1"} {
+		if _, err := s.vcenter.Content.CreateLibraryItem(t.Context(), library.Item{LibraryID: s.vcenter.LibraryID, Name: name, Type: "ovf"}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	s.gate.Kubernetes = "1.35.9"
+	want(t, s.run(s.gate), "warn vcenter-library")
 }
 
 func TestWhatVCenterDoesNotAnswerIsUnknown(t *testing.T) {

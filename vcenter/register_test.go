@@ -108,6 +108,12 @@ func TestARegistryIsAddedOnlyWithItsOwnCA(t *testing.T) {
 	}
 }
 
+func TestACertificateWithoutTheSupervisorsNameIsNoPass(t *testing.T) {
+	s := newSite(t)
+	s.Write("vks.yaml", []byte(sample.ServiceYAML(version, "harbor.invalid/"+gaptest.SitePath+":3.6.3")))
+	s.apply(0, "--registry-map", "harbor.invalid="+s.ToSite.Host).Finds("vcenter-registry", report.Warn, "lacks the name")
+}
+
 func TestWhatVCenterDoesNotSayIsNotGuessed(t *testing.T) {
 	s := newSite(t)
 	for pattern, check := range map[string]string{"^GET.*versions$": "vcenter-service", "^GET.*registries$": "vcenter-registry", "^POST.*cis/session": "vcenter-service"} {

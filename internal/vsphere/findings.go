@@ -69,7 +69,13 @@ func (f *Facts) JudgeRegistry(now time.Time) report.Finding {
 			}
 		}
 		_, err := f.Served.Value.Verify(entry.CA, host, now)
-		if err == nil {
+		if own, _ := f.Served.Value.own(); err == nil && own.VerifyHostname(hostname(host)) != nil {
+			return report.Finding{
+				Status: report.Warn, Unchecked: true, Object: host, Evidence: []string{"It was dialled as " + f.Served.Value.Host, "Its names: " + strings.Join(own.DNSNames, ", ")},
+				Message: "The Supervisor's CA verifies the registry's certificate, but that lacks the name by which the Supervisor knows the registry.",
+				Remedy:  "Check that the Supervisor is shown another certificate, or add the name to this one.",
+			}
+		} else if err == nil {
 			return report.Finding{Status: report.Pass, Object: host, Message: "The Supervisor has the bundle's registry, with a CA that verifies its certificate."}
 		}
 		found.Status, found.Evidence = report.Fail, append(found.Evidence, entry.Name+": "+err.Error())

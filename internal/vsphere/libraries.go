@@ -142,11 +142,18 @@ func (s *Session) readLibrary(ctx context.Context, id string) (Library, error) {
 			if err != nil || item.Name == "" {
 				return cmp.Or(err, fmt.Errorf("the item %s: %w", id, errShape))
 			}
+			// Without vCenter's verdict, a name is all that speaks for an item, and a killed import leaves one with no files.
+			if item.Size == 0 && item.SecurityCompliance == nil {
+				if files, err := s.content.ListLibraryItemFiles(ctx, id); err != nil || len(files) == 0 {
+					return err
+				}
+			}
 			found.Items[i] = describe(item, in)
 			return nil
 		})
 	}
 	err = group.Wait()
+	found.Items = slices.DeleteFunc(found.Items, func(item Item) bool { return item.Name == "" })
 	slices.SortFunc(found.Items, func(a, b Item) int { return cmp.Compare(a.Name, b.Name) })
 	return found, err
 }

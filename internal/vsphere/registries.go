@@ -110,16 +110,12 @@ func (s Served) Verify(ca, host string, now time.Time) ([]*x509.Certificate, err
 	if !options.Roots.AppendCertsFromPEM([]byte(ca)) {
 		return nil, errors.New("the CA holds no certificate in PEM")
 	}
-	block, _ := pem.Decode([]byte(s.Chain))
-	if block == nil {
-		return nil, errors.New("the registry showed no certificate")
-	}
-	own, err := x509.ParseCertificate(block.Bytes)
+	own, err := s.own()
 	if err != nil {
 		return nil, err
 	}
-	if options.DNSName = (&url.URL{Host: host}).Hostname(); own.VerifyHostname(options.DNSName) != nil {
-		options.DNSName = (&url.URL{Host: s.Host}).Hostname()
+	if options.DNSName = hostname(host); own.VerifyHostname(options.DNSName) != nil {
+		options.DNSName = hostname(s.Host)
 	}
 	chains, err := own.Verify(options)
 	if err != nil {
@@ -128,6 +124,16 @@ func (s Served) Verify(ca, host string, now time.Time) ([]*x509.Certificate, err
 	chain := slices.MaxFunc(chains, func(a, b []*x509.Certificate) int { return len(a) - len(b) })
 	return chain[min(1, len(chain)-1):], nil
 }
+
+func (s Served) own() (*x509.Certificate, error) {
+	block, _ := pem.Decode([]byte(s.Chain))
+	if block == nil {
+		return nil, errors.New("the registry showed no certificate")
+	}
+	return x509.ParseCertificate(block.Bytes)
+}
+
+func hostname(host string) string { return (&url.URL{Host: host}).Hostname() }
 
 // EncodePEM writes certificates as vCenter takes them.
 func EncodePEM(certificates ...*x509.Certificate) (text string) {

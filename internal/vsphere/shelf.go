@@ -3,6 +3,7 @@ package vsphere
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -101,7 +102,11 @@ func (s *Shelf) look(ctx context.Context, image nodeimage.Image) (h Holding, err
 		}
 	}
 	h.open, err = s.openSessions(ctx, h.id)
-	h.hasFiles, h.IsFinished = len(stored) > 0, len(lacking) == 0 && len(h.open) == 0
+	if len(lacking) == 0 && len(h.open) > 0 {
+		return h, problem.WithNext(errors.New("the item has all its files, but this account is writing to it, so it was left alone"),
+			"wait until that has finished, or five minutes if it has stopped, and run the same command again")
+	}
+	h.hasFiles, h.IsFinished = len(stored) > 0, len(lacking) == 0
 	return h, err
 }
 
