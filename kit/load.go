@@ -7,7 +7,6 @@ import (
 
 	"github.com/vks-airlock/vks-airlock/bundle"
 	"github.com/vks-airlock/vks-airlock/internal/problem"
-	"github.com/vks-airlock/vks-airlock/internal/safetext"
 	"github.com/vks-airlock/vks-airlock/internal/source"
 	"github.com/vks-airlock/vks-airlock/mirror"
 	"github.com/vks-airlock/vks-airlock/report"
@@ -67,7 +66,7 @@ func (o LoadOptions) load(ctx context.Context, a *arrival) (*report.Report, erro
 		return r, fmt.Errorf("%w: the kit did not pass its checks", mirror.ErrRefused)
 	}
 	outputs := &outputs{arrival: a, dir: o.OutputDir}
-	job.Kit = &source.Set{Items: a.sources(), YAMLs: outputs.inOrder()}
+	job.Kit = &source.Set{Items: a.sources(), YAMLs: outputs.inOrder(), HasVCenter: o.VCenter.Server != ""}
 	images := o.importerOf(a)
 	job.Kit.Planned = func() error {
 		if err := images.plan(ctx); err != nil {
@@ -87,7 +86,7 @@ func (o LoadOptions) load(ctx context.Context, a *arrival) (*report.Report, erro
 		if err = outputs.write(ctx); err != nil {
 			return r, problem.WithNext(err, "the registry is filled: mend the output directory, and run the same command again")
 		}
-		pushed.Next = slices.Concat(o.registerSteps(job.Kit.YAMLs), pushed.Next, outputs.fileSteps())
+		pushed.Next = append(pushed.Next, outputs.fileSteps()...)
 		if len(a.leftOut()) > 0 {
 			pushed.Next = append(pushed.Next, "The layers that the kit left out were found in the registry, and not hashed. vks-airlock verify --deep on a written YAML does that.")
 		}
@@ -95,17 +94,6 @@ func (o LoadOptions) load(ctx context.Context, a *arrival) (*report.Report, erro
 	}
 	r.Next = pushed.Next
 	return r, err
-}
-
-// registerSteps name the command that does what the next steps say to do in vCenter, where the site has one.
-func (o LoadOptions) registerSteps(yamls []source.WrittenYAML) (steps []string) {
-	for _, yaml := range yamls {
-		if o.VCenter.Server != "" && len(yaml.Packages) == 1 {
-			register := append([]string{"vks-airlock", "vcenter", "register", yaml.Path, "--apply"}, o.AccessFlags...)
-			steps = append(steps, "To add the registry and the version in vCenter, in the place of doing so by hand: "+safetext.Command(register...))
-		}
-	}
-	return steps
 }
 
 // checkUsage comes before the kit is read, which can take long.

@@ -113,7 +113,7 @@ func (p *planner) planService(hop catalog.Hop) {
 		p.downloads, why = append(p.downloads, download), why+" "+download
 	}
 	p.draft.item(sourceEntry, file, why)
-	p.steps = append(p.steps, fmt.Sprintf("Register ready/%s in vCenter, and upgrade VKS to %s.", file, version))
+	p.steps = append(p.steps, fmt.Sprintf("Register ready/%s in vCenter, as vks-airlock vcenter register does, and upgrade VKS to %s.", file, version))
 }
 
 func (p *planner) leaveOut(what, held string) {

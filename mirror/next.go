@@ -108,10 +108,10 @@ func (t target) closingSteps() []string {
 // afterYAMLs says how the Supervisor comes to use what was pushed.
 func (job Job) afterYAMLs(to target, yamls ...source.WrittenYAML) []string {
 	var steps []string
-	flags := slices.Clone(job.AccessFlags)
+	flags, hasVCenter := slices.Clone(job.AccessFlags), job.Kit != nil && job.Kit.HasVCenter
 	if to.kind == toDepot {
 		flags = append(flags, "--registry-map", catalog.DepotHost+"="+to.value)
-	} else if len(yamls) > 0 {
+	} else if len(yamls) > 0 && (!hasVCenter || !slices.ContainsFunc(yamls, func(yaml source.WrittenYAML) bool { return len(yaml.Packages) == 1 })) {
 		steps = append(steps, "In vCenter, under Supervisor > Configure > Container Registries, add "+to.hosts()[0]+" with its CA, and a login if the project is private, unless it is there.")
 	}
 	for _, yaml := range yamls {
@@ -123,7 +123,12 @@ func (job Job) afterYAMLs(to target, yamls ...source.WrittenYAML) []string {
 			steps = append(steps, "On the Supervisor: "+safetext.Command("kubectl", "apply", "-f", yaml.Path))
 			continue
 		}
-		steps = append(steps, "Under Services, add the new version from "+yaml.Path+". Registering a version again does not change its image: delete a wrong one first.")
+		if hasVCenter && len(yaml.Packages) == 1 {
+			register := append([]string{"vks-airlock", "vcenter", "register", yaml.Path, "--apply"}, flags...)
+			steps = append(steps, "Add the version in vCenter: "+safetext.Command(register...))
+		} else {
+			steps = append(steps, "Under Services, add the new version from "+yaml.Path+". Registering a version again does not change its image: delete a wrong one first.")
+		}
 		if yaml.Packages[0].RefName == catalog.VKSRefName {
 			preflight := append([]string{"vks-airlock", "upgrade", "preflight", "--service", yaml.Path, "--save", "before.json"}, flags...)
 			steps = append(steps, "Before you activate it, since VKS cannot be downgraded: "+safetext.Command(preflight...))

@@ -12,7 +12,9 @@ const KitIndex = "kit.json"
 // Set is the items of a kit, which its caller has opened and will close. They belong together:
 // a copy writes nothing unless the plan of every one holds.
 type Set struct {
-	Items []*Item
+	// HasVCenter is set where vcenter register can take the place of the steps by hand.
+	HasVCenter bool
+	Items      []*Item
 	// Client has opened them. It is nil where all are archives.
 	Client *bundle.Client
 	// Site is the registry that the items' Elsewhere is about.

@@ -38,7 +38,10 @@ func storedPrecheck(facts *vsphere.Facts) report.Finding {
 func (in *Input) signatureVerdict(facts *vsphere.Facts) report.Finding {
 	f, verdict := report.Finding{Object: facts.Question.Object() + "/signature"}, facts.Verdict.Value
 	if verdict == nil {
-		return facts.Verdict.Unanswered(facts, f.Object, "whether the Supervisor trusts the signature")
+		if f = facts.Verdict.Unanswered(facts, f.Object, "whether the Supervisor trusts the signature"); f.Status == report.Unknown {
+			f.Remedy += "\nA version that was just added may have no verdict yet: run its compatibility check in vCenter, and then the gate again."
+		}
+		return f
 	}
 	f.Evidence = append([]string{"Last verified at " + verdict.Time}, verdict.Messages...)
 	bundle := in.Snapshot.Bundle(snapshot.TargetBundle, in.Service.Image)
