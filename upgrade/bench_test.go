@@ -49,9 +49,13 @@ func BenchmarkGates(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			prepare()
 			var peak float64
+			var own time.Duration
 			for b.Loop() {
-				peak = max(peak, runGate(b, clusters, exec.Command(program, append(gate, "--kubeconfig", supervisor.Kubeconfig, "-o", "json")...)))
+				cmd := exec.Command(program, append(gate, "--kubeconfig", supervisor.Kubeconfig, "-o", "json")...)
+				peak = max(peak, runGate(b, clusters, cmd))
+				own += cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
 			}
+			b.ReportMetric(own.Seconds()/float64(b.N), "own-cpu-s")
 			b.ReportMetric(peak, "peak-MiB")
 			if each = b.Elapsed() / time.Duration(b.N); limit > 0 && each > limit || limitMiB > 0 && peak > limitMiB {
 				b.Errorf("%s and %.0f MiB miss the target of %s and %.0f MiB", each, peak, limit, limitMiB)

@@ -9,9 +9,6 @@ import (
 	"github.com/vks-airlock/vks-airlock/report"
 )
 
-// kitConcurrency is twice mirror's, so that one item's small requests go on beside another's large layers.
-const kitConcurrency = 64
-
 func (a *app) kitBuildCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "build LIST --to-dir D",
@@ -33,7 +30,7 @@ Paths in the list are relative to it. With have:, the layers that the site holds
 	flags.String("split", "", "keep every file within `SIZE`, such as 4000MB for FAT32")
 	flags.BoolVar(&options.DryRun, "dry-run", false, "give the size of each item and the total, and write nothing")
 	flags.BoolVar(&options.NonDistributable, "include-non-distributable-layers", false, "also fetch non-distributable layers (needed for the load too)")
-	addPaceFlags(cmd, &reach.access, kitConcurrency)
+	addPaceFlags(cmd, &reach.access, wideConcurrency)
 	return a.judging(cmd, report.Unfinished, func(ctx context.Context, args []string, policy report.Policy) (r *report.Report, err error) {
 		options.List, options.Policy, options.Catalog, options.Keep = args[0], policy, a.loadedCatalog, otherFiles(cmd)
 		if err := readPaceFlags(cmd, &reach.access); err != nil {

@@ -74,6 +74,7 @@ Pushes
 	flags.StringVar(&job.Since, "since", "", "leave out the layers that `SOURCE` holds; on import, take them from there")
 	flags.String("split", "", "write the archive in parts of `SIZE`, such as 4000MB or 700MiB")
 	addPaceFlags(cmd, &reach.access, retry.DefaultConcurrency)
+	flags.Lookup("concurrency").Usage += "; into an archive the default is twice as many"
 
 	flags.StringVarP(&job.Bundle, "bundle", "b", "", "copy the bundle at `REFERENCE`")
 	flags.StringVarP(&job.Image, "image", "i", "", "copy the image or Helm chart at `REFERENCE`")
@@ -94,6 +95,9 @@ Pushes
 	}
 	return a.judging(cmd, report.Unfinished, func(ctx context.Context, args []string, policy report.Policy) (r *report.Report, err error) {
 		job.Sources, job.Options.Policy, job.Catalog, job.Keep = args, policy, a.loadedCatalog, otherFiles(cmd)
+		if !flags.Changed("concurrency") && job.To.Archive+job.To.Directory != "" {
+			reach.access.Concurrency = wideConcurrency
+		}
 		if err := checkMirrorFlags(cmd, &job.Options, &reach.access); err != nil {
 			return nil, err
 		}

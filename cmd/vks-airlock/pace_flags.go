@@ -8,6 +8,10 @@ import (
 	"github.com/vks-airlock/vks-airlock/internal/problem"
 )
 
+// wideConcurrency is for work that waits on the link: a download's many small questions, and a kit's beside another item's large layers.
+// One bundle's upload waits on the registry's processor instead, and is slower with it.
+const wideConcurrency = 64
+
 // addPaceFlags is for the commands that move layers.
 func addPaceFlags(cmd *cobra.Command, access *bundle.Access, concurrency int) {
 	cmd.Flags().String("limit-rate", "", "cap the transfer at `RATE` bytes a second, such as 10MB")

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/url"
 	"slices"
+	"strconv"
 	"sync"
 	"time"
 
@@ -169,7 +170,17 @@ func (s *server) pages(ctx context.Context, source snapshot.Source, version, nam
 			return all, nil
 		}
 		request.Query.Set("continue", next)
+		request.Query.Set("limit", nextPageSize(request.Query.Get("limit"), len(body)))
 	}
+}
+
+// nextPageSize doubles a page that was light. A server's work for one page grows with the whole list, so many small ones are not linear.
+func nextPageSize(last string, bytes int) string {
+	const light = 4 << 20
+	if size, _ := strconv.Atoi(last); bytes < light && size < 8000 { // It was written here.
+		return strconv.Itoa(2 * size)
+	}
+	return last
 }
 
 func gapOf(spec *snapshot.Spec, err error) *snapshot.Gap {
