@@ -141,14 +141,14 @@ func (o Options) prepare() (*stock, error) {
 }
 
 func (s *stock) describe(r *report.Report, total int64) {
-	strays := 0
+	untagged := 0
 	for _, repo := range s.repositories {
 		r.Findings = append(r.Findings, repo.findings()...)
 		for _, root := range repo.roots {
 			if root.isRelease() {
 				r.Releases, r.Findings = append(r.Releases, root.Release), append(r.Findings, root.findings...)
 			} else {
-				strays++
+				untagged++
 			}
 		}
 	}
@@ -157,8 +157,8 @@ func (s *stock) describe(r *report.Report, total int64) {
 		{Name: "Registry", Value: s.Registry},
 		{Name: "Holds", Value: fmt.Sprintf("releases: %d, repositories: %d, in all: %s", len(r.Releases), len(s.repositories), bytesize.Format(total))},
 	}
-	if strays > 0 {
-		r.Facts = append(r.Facts, report.Fact{Name: "Images of no release", Value: fmt.Sprintf("%d, which have no tag of their own", strays)})
+	if untagged > 0 {
+		r.Facts = append(r.Facts, report.Fact{Name: "Images of no release", Value: fmt.Sprintf("%d, which have no tag of their own", untagged)})
 	}
 	r.Facts = append(r.Facts, report.Fact{Name: "Supervisor", Value: s.asked()})
 }

@@ -104,7 +104,7 @@ func (a *arrival) open(ctx context.Context) error {
 		a.readYAML(yaml)
 	}
 	a.applyYAMLs(isAllSound)
-	a.findings = append(a.findings, strays(a.Dir, a.contents, a.Keep)...)
+	a.findings = append(a.findings, foreignFiles(a.Dir, a.contents, a.Keep)...)
 	return nil
 }
 

@@ -322,7 +322,7 @@ func (b *builder) finish(c *contents) error {
 	r := b.report
 	r.Kit = c.summary(digest)
 	r.Findings = append(r.Findings, report.Finding{Check: checkComplete, Status: report.Pass, Object: b.Dir, Message: "The kit holds all that the list names."})
-	r.Findings = append(r.Findings, strays(b.Dir, c, slices.Concat(b.inputs(), b.Keep))...)
+	r.Findings = append(r.Findings, foreignFiles(b.Dir, c, slices.Concat(b.inputs(), b.Keep))...)
 	r.Facts = append(r.Facts, kitFacts(r.Kit)...)
 	r.Next = []string{
 		"Carry " + b.Dir + " across the gap, and the kit's digest by another way, such as the change ticket.",

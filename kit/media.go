@@ -109,8 +109,8 @@ func faultOf(path, of string, err error) report.Finding {
 // litter is what desktops and file systems leave on a medium, besides hidden files.
 var litter = []string{"system volume information", "$recycle.bin", "recycler", "thumbs.db", "desktop.ini", "lost+found", "lost.dir", "__macosx", "icon\r", "found.000"}
 
-// strays warns of the files in dir that are no part of the kit, and not among those that the command knows of.
-func strays(dir string, c *contents, known []string) []report.Finding {
+// foreignFiles warns of the files in dir that are no part of the kit, and not among those that the command knows of.
+func foreignFiles(dir string, c *contents, known []string) []report.Finding {
 	// Some media change the case of names.
 	listed := map[string]bool{strings.ToLower(contentsFile): true, strings.ToLower(sumsFile): true, filesDir: true, yamlDir: true}
 	folders := []string{".", filesDir, yamlDir}
