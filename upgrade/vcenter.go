@@ -12,6 +12,7 @@ import (
 // readVCenter records vCenter's answers, if preflight has one and runs a check that needs it.
 func (g Gate) readVCenter(ctx context.Context, s *snapshot.Snapshot, w *watch) (err error) {
 	q := vsphere.Question{Registries: g.runs(vsphere.CheckRegistry), Verdicts: g.runs(vsphere.CheckService) || g.runs("signer-trust"), Libraries: g.runs(checks.VCenterLibrary.ID)}
+	q.APIServer = s.Server
 	if service := s.Request.Service; service != nil {
 		q.Service, q.Version, q.Image, q.Dial = service.RefName, service.Version, service.Image, g.Registry.host(service.Image)
 	}

@@ -93,6 +93,22 @@ func TestPreflightHoldsVCenterToTheUpgrade(t *testing.T) {
 	}
 }
 
+func TestAnswersAboutAnotherSupervisorAreUnknown(t *testing.T) {
+	s := newManagedSite(t)
+	s.gate.VCenter.Supervisor = "sv-1"
+	place := func(meant, other string) {
+		s.vcenter.Change(func(v *vcentertest.State) {
+			v.Supervisors["other"], v.Endpoints = "sv-2", map[string]string{vcentertest.Supervisor: meant, "other": other}
+		})
+	}
+	place("192.0.2.10", "127.0.0.1")
+	r := s.run(s.gate)
+	want(t, r, "unknown vcenter-library", "unknown vcenter-registry", "unknown vcenter-service", "warn signer-trust")
+	wantText(t, text(r), "the kubeconfig leads to sv-2")
+	place("localhost", "192.0.2.10")
+	want(t, s.run(s.gate))
+}
+
 func TestAnEmptyItemIsNoImage(t *testing.T) {
 	s := newManagedSite(t)
 	for _, name := range []string{"ob-4-photon-5-amd64-v1.35.9---vmware.1-vkr.1", "ob-5-ubuntu-2404-amd64-v1.35.9---vmware.1-vkr.1"} {

@@ -16,6 +16,8 @@ type Question struct {
 	Image   string `json:"image,omitempty"`
 	// Dial is the host at which Image's registry is reached from here.
 	Dial string `json:"dial,omitempty"`
+	// APIServer is the kubeconfig's, where the answers must be about the same Supervisor.
+	APIServer string `json:"apiServer,omitempty"`
 
 	Registries bool `json:"registries,omitempty"`
 	Verdicts   bool `json:"verdicts,omitempty"`
@@ -38,6 +40,8 @@ type Facts struct {
 	// Unreached says why there was no session, and Advice what to do about it.
 	Unreached string `json:"unreached,omitempty"`
 	Advice    string `json:"advice,omitempty"`
+	// OtherAddress is the question's APIServer, if vCenter has no Supervisor there.
+	OtherAddress string `json:"otherAddress,omitempty"`
 
 	Release      Release              `json:"release,omitempty"`
 	Supervisor   Answer[Supervisor]   `json:"supervisor,omitzero"`
@@ -66,6 +70,7 @@ func (s *Session) Survey(ctx context.Context, q Question) *Facts {
 	f := &Facts{Server: s.config.Server, Question: q, Release: s.Release(ctx)}
 	if !f.Release.isBefore(sinceSummaries) {
 		f.Supervisor = answerOf(s.Supervisor(ctx))
+		f.holdTo(ctx, q.APIServer)
 	}
 	if q.Image != "" {
 		f.Registration = answerOf(s.Registration(ctx, q.Service, q.Version))

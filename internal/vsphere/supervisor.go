@@ -49,13 +49,17 @@ func (s *Session) Release(ctx context.Context) Release {
 type Supervisor struct {
 	ID   string `json:"id"`
 	Name string `json:"name"`
+	// Endpoint is the address of its API server, from vCenter 9.1.
+	Endpoint string `json:"endpoint,omitempty"`
+
+	others []Supervisor
 }
 
 type summaries struct{ Items list[summary] }
 
 type summary struct {
 	Supervisor string
-	Info       struct{ Name string }
+	Info       struct{ Name, APIEndpoint string }
 }
 
 func (s summaries) isWhole() bool { return s.Items.isWhole() }
@@ -71,15 +75,19 @@ func (s *Session) Supervisor(ctx context.Context) (Supervisor, error) {
 	} else if err != nil {
 		return Supervisor{}, fmt.Errorf("listing the Supervisors (with its ID as supervisor in the site file, the list is not needed): %w", err)
 	}
-	var found []Supervisor
+	var found, others []Supervisor
 	var names []string
 	for _, it := range all.Items {
-		if names = append(names, it.Info.Name+" ("+it.Supervisor+")"); wanted == "" || wanted == it.Supervisor || wanted == it.Info.Name {
-			found = append(found, Supervisor{ID: it.Supervisor, Name: it.Info.Name})
+		one := Supervisor{ID: it.Supervisor, Name: it.Info.Name, Endpoint: it.Info.APIEndpoint}
+		if names = append(names, one.Name+" ("+one.ID+")"); wanted == "" || wanted == one.ID || wanted == one.Name {
+			found = append(found, one)
+		} else {
+			others = append(others, one)
 		}
 	}
 	switch {
 	case len(found) == 1:
+		found[0].others = others
 		return found[0], nil
 	case len(names) == 0:
 		return Supervisor{}, fmt.Errorf("vCenter %s shows this user no Supervisor", s.config.Server)

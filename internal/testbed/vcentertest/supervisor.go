@@ -68,7 +68,11 @@ func (v *VCenter) supervise(r *http.Request, body []byte) reply {
 	case "GET /supervisors/summaries":
 		stats, items := object{"cpu_used": 0, "cpu_capacity": 0, "memory_used": 0, "memory_capacity": 0, "storage_used": 0, "storage_capacity": 0}, []object{}
 		for id, name := range s.Supervisors {
-			items = append(items, object{"supervisor": id, "info": object{"name": name, "stats": stats, "config_status": "RUNNING", "kubernetes_status": "READY"}})
+			info := object{"name": name, "stats": stats, "config_status": "RUNNING", "kubernetes_status": "READY"}
+			if endpoint := s.Endpoints[id]; endpoint != "" {
+				info["apiendpoint"] = endpoint
+			}
+			items = append(items, object{"supervisor": id, "info": info})
 		}
 		return ok(object{"items": items})
 	case "GET S/topology":

@@ -59,7 +59,9 @@ type VCenter struct {
 type State struct {
 	Release     string
 	Supervisors map[string]string
-	Registries  []Registry
+	// Endpoints has the addresses of Supervisors, by ID.
+	Endpoints  map[string]string
+	Registries []Registry
 	// Versions is keyed by a version of VKS.
 	Versions map[string]*Version
 	// DefaultLibrary, ClusterLibraries and SettingsLibraries are the three places in which one is assigned.

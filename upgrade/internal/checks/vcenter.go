@@ -34,7 +34,7 @@ func VCenter(in *Input, isNamed bool) (findings []report.Finding) {
 		case isAboutService && in.Service == nil:
 			f.Status, f.Message = report.Skip, "VKS itself is not being upgraded."
 		case in.vcenterWasAsked(check):
-			findings = append(findings, check.Run(in)...)
+			findings = slices.Concat(findings, check.Run(in), in.Snapshot.VCenter.JudgeAddress(check.ID))
 			continue
 		default:
 			f.Status, f.Message = report.Unknown, "vCenter was not asked about this, so it was not checked."
