@@ -84,6 +84,8 @@ func Fix(ctx context.Context, site Site, check string, options FixOptions) (*rep
 	if err != nil {
 		return nil, err
 	}
+	site = site.pinned(connected)
+	question.Commands = site.commands()
 	server := connected.Supervisor.Server()
 	path := cmp.Or(options.Journal, defaultJournal(check, server))
 	release, err := options.lock(path)
@@ -181,6 +183,6 @@ func (s Site) afterFix(fix fixes.Fix, j *journal.Journal) []string {
 	}
 	return []string{
 		"keep the journal somewhere that outlives the upgrade: it is the only copy of the old state",
-		"once the rollout has finished: " + s.Command("undo", "--journal", j.Path(), "--apply"),
+		"once the rollout has finished: " + s.commands().Airlock("upgrade", "undo", "--journal", j.Path(), "--apply"),
 	}
 }

@@ -151,6 +151,7 @@ func (g Gate) collect(ctx context.Context, w *watch) (*Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
+	q.Commands = g.Site.pinned(site).commands()
 	data, err := collect.Collect(ctx, site, collect.Options{Selection: q.Selection, Reads: g.reads(q.Catalog), Commands: q.Commands})
 	if err != nil {
 		return nil, err

@@ -72,6 +72,25 @@ func TestTwinSite(t *testing.T) {
 	}
 }
 
+func TestSuggestionsNameTheContextThatWasCurrent(t *testing.T) {
+	s := newSite(t)
+	s.supervisor.Patch(t, "Cluster.cluster.x-k8s.io", "team/web", "spec: {paused: true}")
+	gate := upgrade.Gate{Kubernetes: "1.35"}
+	gate.Site.Kubeconfig = kubetest.Merge(t, "a", "", map[string]string{"a": s.supervisor.Kubeconfig, "b": s.supervisor.Kubeconfig})
+	live, r := s.collect(gate)
+	wantText(t, text(r), "--context=a")
+	replayed, err := upgrade.Open(saveTo(t, live))
+	if err == nil {
+		_, err = upgrade.Gate{}.Judge(replayed)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, snapshot := range []*upgrade.Snapshot{live, replayed} {
+		wantText(t, snapshot.Command("postflight"), "upgrade postflight --kubeconfig="+gate.Site.Kubeconfig+" --context=a")
+	}
+}
+
 func TestClusterThatTheInputDoesNotHold(t *testing.T) {
 	s := newSite(t)
 	s.add(kubetest.Cluster{Namespace: "team", Name: "api"}.YAML())

@@ -6,7 +6,6 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -16,6 +15,7 @@ import (
 	"github.com/vks-airlock/vks-airlock/internal/graph"
 	"github.com/vks-airlock/vks-airlock/internal/problem"
 	"github.com/vks-airlock/vks-airlock/internal/registry"
+	"github.com/vks-airlock/vks-airlock/internal/source"
 	"github.com/vks-airlock/vks-airlock/report"
 	"github.com/vks-airlock/vks-airlock/upgrade/internal/checks"
 	"github.com/vks-airlock/vks-airlock/upgrade/internal/snapshot"
@@ -44,26 +44,8 @@ func (r Registry) check() error {
 	return nil
 }
 
-// outside returns the references under which an image may be found from here, the likelier first,
-// and whether the map named it. The longest FROM wins.
-func (r Registry) outside(image string) (references []string, mapped bool) {
-	for _, from := range slices.Backward(slices.Sorted(maps.Keys(r.Map))) {
-		rest, ok := strings.CutPrefix(image, strings.TrimSuffix(from, "/")+"/")
-		if !ok {
-			continue
-		}
-		to := strings.TrimSuffix(r.Map[from], "/") + "/"
-		// The Supervisor puts /vcf before the depot's own paths. A proxy in front of the depot may keep it.
-		if inDepot, ok := strings.CutPrefix(rest, "vcf/"); ok && catalog.IsDepot(image) {
-			return []string{to + inDepot, to + rest}, true
-		}
-		return []string{to + rest}, true
-	}
-	return []string{image}, false
-}
-
 func (r Registry) host(image string) string {
-	references, _ := r.outside(image)
+	references, _ := source.Outside(r.Map, image)
 	host, _, _ := strings.Cut(references[0], "/")
 	return host
 }
@@ -97,7 +79,7 @@ var errUnmapped = errors.New(catalog.DepotHost + " resolves only inside the Supe
 
 // verify also returns why the bundle's root could not be read, if it could not.
 func (r Registry) verify(ctx context.Context, image string, options verify.Options) (result *verify.Result, unread, err error) {
-	references, mapped := r.outside(image)
+	references, mapped := source.Outside(r.Map, image)
 	if !mapped && catalog.IsDepot(image) {
 		return unverified(image, errUnmapped.Error(), "give its outside name with --registry-map "+catalog.DepotHost+"=HOST"), errUnmapped, nil
 	}
@@ -220,7 +202,7 @@ func (g Gate) readBundles(ctx context.Context, s *snapshot.Snapshot, w *watch) e
 		}
 	}
 	for _, image := range checks.AddonImages(s.Supervisor) {
-		_, mapped := r.outside(image)
+		_, mapped := source.Outside(r.Map, image)
 		named := mapped || besideTarget(image) || slices.Contains(r.LoginHosts(""), r.host(image))
 		if named && g.runs(checks.AddonRepository.ID) && !catalog.IsPublic(image) && s.Bundle(snapshot.AddonBundle, image) == nil {
 			if _, err := read(snapshot.AddonBundle, image, verify.Options{UnsignedWarns: true}); err != nil {

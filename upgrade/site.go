@@ -36,9 +36,13 @@ type Site struct {
 	Flags []string
 }
 
-// Command suggests another upgrade command for the same site, such as "postflight", "--wait", "45m".
-func (s Site) Command(words ...string) string {
-	return s.commands().Airlock(append([]string{"upgrade"}, words...)...)
+// pinned names the context that was used, where there is a choice: kubectl's current one may be another
+// by the time that a suggested command is pasted.
+func (s Site) pinned(connected *kube.Site) Site {
+	if connected.HasOtherContexts {
+		s.Context = connected.Context
+	}
+	return s
 }
 
 func (s Site) commands() command.Builder {

@@ -7,6 +7,7 @@ import (
 	"github.com/vks-airlock/vks-airlock/internal/problem"
 	"github.com/vks-airlock/vks-airlock/internal/userfile"
 	"github.com/vks-airlock/vks-airlock/upgrade/internal/checks"
+	"github.com/vks-airlock/vks-airlock/upgrade/internal/command"
 	"github.com/vks-airlock/vks-airlock/upgrade/internal/journal"
 	"github.com/vks-airlock/vks-airlock/upgrade/internal/snapshot"
 )
@@ -53,6 +54,15 @@ func (s *Snapshot) Save(path string) error {
 		return err
 	}
 	return userfile.Write(path, data, 0o600)
+}
+
+// Command suggests an upgrade command, such as "postflight", "--wait", "45m", for the site that the snapshot is of.
+func (s *Snapshot) Command(words ...string) string {
+	commands := command.Builder(s.data.Flags)
+	if q := s.question.Load(); q != nil {
+		commands = q.Commands
+	}
+	return commands.Airlock(append([]string{"upgrade"}, words...)...)
 }
 
 // RefuseJournal returns an error if the output that a flag names would replace the journal of a fix.

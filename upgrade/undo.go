@@ -20,6 +20,7 @@ func Undo(ctx context.Context, site Site, journalPath string, execution Executio
 	if err != nil {
 		return nil, err
 	}
+	commands := site.pinned(connected).commands()
 	release, err := execution.lock(journalPath)
 	if err != nil {
 		return nil, err
@@ -38,7 +39,7 @@ func Undo(ctx context.Context, site Site, journalPath string, execution Executio
 	}
 
 	server := connected.Supervisor.Server()
-	undo := change.NewUndo(ctx, &change.Servers{Site: connected, Commands: site.commands()}, server, j, selected)
+	undo := change.NewUndo(ctx, &change.Servers{Site: connected, Commands: commands}, server, j, selected)
 	if j.Supervisor != server {
 		undo.Note("The journal was written on %s, and this is %s. Objects are told apart by their UIDs, so another Supervisor's are left alone.", j.Supervisor, server)
 	}
@@ -58,7 +59,7 @@ func Undo(ctx context.Context, site Site, journalPath string, execution Executio
 	findings, err := undo.Apply(ctx, execution.pace())
 	r.Findings = append(r.Findings, findings...)
 	if len(r.Plan.Steps) > 0 {
-		r.Next = []string{"check the result: " + site.Command("postflight", "--check", j.Check)}
+		r.Next = []string{"check the result: " + commands.Airlock("upgrade", "postflight", "--check", j.Check)}
 	}
 	return r, err
 }

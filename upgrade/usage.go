@@ -10,6 +10,7 @@ import (
 
 	"github.com/vks-airlock/vks-airlock/internal/estate"
 	"github.com/vks-airlock/vks-airlock/internal/problem"
+	"github.com/vks-airlock/vks-airlock/internal/source"
 	"github.com/vks-airlock/vks-airlock/upgrade/internal/collect"
 	"github.com/vks-airlock/vks-airlock/upgrade/internal/journal"
 	"github.com/vks-airlock/vks-airlock/upgrade/internal/snapshot"
@@ -32,7 +33,7 @@ func (s Site) Usage(ctx context.Context, names Registry) (*estate.Usage, error) 
 	outer, inner := snapshot.Pullers(snapshot.Supervisor), snapshot.Pullers(snapshot.Workload)
 	// The Machines tell whether a --workload-context leads to its cluster.
 	data, err := collect.Collect(ctx, site, collect.Options{
-		Reads: snapshot.Reads{Kinds: []snapshot.Source{snapshot.Clusters, snapshot.Machines, snapshot.PackageInstalls}}, Commands: s.commands(),
+		Reads: snapshot.Reads{Kinds: []snapshot.Source{snapshot.Clusters, snapshot.Machines, snapshot.PackageInstalls}}, Commands: s.pinned(site).commands(),
 	})
 	var supervisor *snapshot.Store
 	if err == nil {
@@ -97,7 +98,7 @@ func (u usage) add(cluster string, store *snapshot.Store, kinds []snapshot.Pulle
 			for _, pull := range object.Pulls {
 				_, pinned, _ := strings.Cut(pull.Reference, "@")
 				// With a slash at its end, a Helm repository is mapped also where it is all of a FROM.
-				outside, _ := u.names.outside(pull.Reference + "/")
+				outside, _ := source.Outside(u.names.Map, pull.Reference+"/")
 				for i := range outside {
 					outside[i] = strings.TrimSuffix(outside[i], "/")
 				}

@@ -29,6 +29,8 @@ type Job struct {
 	Options Options
 	// Access says how registries are reached. Without LoginHosts, its login is for the sources' registry.
 	Access bundle.Access
+	// Depot maps the names that the Software Depot has inside a Supervisor to those that it has here.
+	Depot map[string]string
 	// Catalog is the built-in one by default.
 	Catalog *catalog.Catalog
 	// Kit takes the place of Sources for package kit. Other callers leave it nil.
@@ -58,6 +60,7 @@ func (job Job) run(ctx context.Context, r *report.Report) error {
 		}
 	}
 	resolver := source.NewResolver(job.Catalog)
+	resolver.Depot = job.Depot
 	items, err := resolver.All(job.Sources)
 	against, againstErr := resolver.One("--against", job.Against)
 	since, sinceErr := resolver.One("--since", job.Since)

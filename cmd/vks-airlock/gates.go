@@ -53,9 +53,10 @@ Snapshots
   or other signer flags, make the bundle's findings unknown. A cluster that the run left out cannot be asked for.
 
 Suggested commands
-  They repeat the run's kubeconfig, context, catalog, registry and signer flags, but never a login. One for a
-  workload cluster with no context of its own first fetches that cluster's kubeconfig into the working directory.
-  A replay suggests the commands of the run that saved it, unless you give --kubeconfig or --context.`,
+  They repeat the run's kubeconfig, context, catalog, registry and signer flags, but never a login. Of several
+  contexts they name the one that was used. One for a workload cluster with no context of its own first fetches
+  that cluster's kubeconfig into the working directory.
+  A replay suggests the commands of the run that saved it, unless you give another --kubeconfig or --context.`,
 		Example: `  vks-airlock upgrade preflight --service ready/vks-3.6.3.yaml --save before.json
   vks-airlock upgrade preflight --cluster team-a/web --to-kubernetes 1.35 --rehearse
   vks-airlock upgrade preflight --from before.json --report ticket.html`,
@@ -161,7 +162,7 @@ func (f *gateFlags) judge(ctx context.Context, _ []string, policy report.Policy)
 		case len(gate.Checks) > 0:
 			r.Next = append(r.Next, "Only some checks ran. Before the upgrade, run preflight without --check.")
 		case len(r.Next) == 0:
-			r.Next = []string{"Start the upgrade.", gate.Site.Command("postflight", "--baseline", f.save, "--wait", "45m")}
+			r.Next = []string{"Start the upgrade.", snapshot.Command("postflight", "--baseline", f.save, "--wait", "45m")}
 		}
 	}
 	return r, err

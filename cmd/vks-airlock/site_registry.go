@@ -51,14 +51,20 @@ func namedHosts(cmd *cobra.Command) []string {
 			words = append(words, valuesOf(flag)...)
 		}
 	}
-	if host != "" && slices.ContainsFunc(words, func(word string) bool { return source.MayName(word, host) }) {
-		return []string{host}
+	names := []string{host}
+	if siteOf(cmd).Registry.Depot != "" {
+		names = append(names, catalog.DepotHosts()...)
+	}
+	for _, name := range names {
+		if host != "" && slices.ContainsFunc(words, func(word string) bool { return source.MayName(word, name) }) {
+			return []string{host}
+		}
 	}
 	return nil
 }
 
-// sitePairs returns the site file's map as --registry-map has it. A depot is the outside name of all its inside ones.
-func sitePairs(own site.Registry) (pairs []string) {
+// siteMap returns the site file's map. A depot is the outside name of all its inside ones.
+func siteMap(own site.Registry) map[string]string {
 	names := map[string]string{}
 	if own.Depot != "" {
 		for _, inside := range catalog.DepotHosts() {
@@ -66,6 +72,12 @@ func sitePairs(own site.Registry) (pairs []string) {
 		}
 	}
 	maps.Copy(names, own.Map)
+	return names
+}
+
+// sitePairs is siteMap as --registry-map has it.
+func sitePairs(own site.Registry) (pairs []string) {
+	names := siteMap(own)
 	for _, from := range slices.Sorted(maps.Keys(names)) {
 		pairs = append(pairs, from+"="+names[from])
 	}

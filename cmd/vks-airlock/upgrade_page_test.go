@@ -84,6 +84,7 @@ func (w *walkthrough) upgrade(inside string) {
 	w.raise(old, "v1.32.3+vmware.1")
 
 	image := w.imageIn("ready/vks-3.6.3.yaml")
+	w.run("vks-airlock verify ready/vks-3.6.3.yaml", nil)
 	w.next("vcenter register", inside)
 	w.supervisor.Apply(w, kubetest.Registered("3.6.3+v1.35", image))
 	w.vcenter.Change(func(s *vcentertest.State) {

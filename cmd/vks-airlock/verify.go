@@ -17,6 +17,7 @@ func (a *app) verifyCommand() *cobra.Command {
 is valid at the change window, and that every nested bundle, image and blob is in the same repository or archive.
 
 A SOURCE is a service YAML, an archive (imgpkg's too), a directory of archives, or a registry reference.
+One that names the Software Depot as a Supervisor does is looked for where the site file has the depot.
 No other registry is contacted, and no transparency log.`,
 		Example: `  vks-airlock verify vks-3.6.3.tar --signer-ca signer-ca.pem
   vks-airlock verify vks-3.6.3-harbor.yaml --against vks-3.6.3.tar --at 2027-01-16
@@ -31,7 +32,7 @@ No other registry is contacted, and no transparency log.`,
 	flags.BoolVar(&job.Options.Deep, "deep", false, "hash every blob in a registry (an archive is always hashed)")
 	flags.BoolVar(&job.Options.UnsignedWarns, "allow-unsigned", false, "only warn if the bundle has no usable signature")
 	return a.judging(cmd, report.Unreachable, func(ctx context.Context, args []string, _ report.Policy) (r *report.Report, err error) {
-		job.Sources, job.Catalog = args, a.loadedCatalog
+		job.Sources, job.Catalog, job.Depot = args, a.loadedCatalog, siteMap(siteOf(cmd).Registry)
 		if err := refuseEmpty(cmd, "against", "since"); err != nil {
 			return nil, err
 		}

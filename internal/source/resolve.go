@@ -24,6 +24,8 @@ type Resolver struct {
 	Catalog *catalog.Catalog
 	// Dir is what a relative path starts from; the working directory by default.
 	Dir string
+	// Depot has the outside names of the Software Depot, as Outside takes them.
+	Depot map[string]string
 }
 
 // NewResolver takes nil for the built-in catalog.
@@ -188,6 +190,10 @@ func Covers(name, file string) bool {
 
 // Reference resolves a registry reference.
 func (r Resolver) Reference(reference string) (*Item, error) {
+	if catalog.IsDepot(reference) {
+		outside, _ := Outside(r.Depot, reference)
+		reference = outside[0]
+	}
 	_, err := registry.ParseReference(reference)
 	if err == nil {
 		err = r.Catalog.CheckReachable(reference)

@@ -48,9 +48,9 @@ func (b Builder) only(names []string) Builder {
 // Place returns the flags that say where the site is, for a snapshot to keep.
 func (b Builder) Place() Builder { return b.only(placeFlags) }
 
-// Or adds the flags of the run that saved a snapshot, unless this run names a site of its own.
+// Or adds the flags of the run that saved a snapshot, unless this run names another site.
 func (b Builder) Or(saved Builder) Builder {
-	if len(b.only(kubectlFlags)) > 0 {
+	if slices.ContainsFunc(b.only(kubectlFlags), func(flag string) bool { return !slices.Contains(saved, flag) }) {
 		return b
 	}
 	return append(slices.DeleteFunc(saved.Place(), func(flag string) bool { return len(b.only([]string{nameOf(flag)})) > 0 }), b...)

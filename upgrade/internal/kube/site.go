@@ -37,7 +37,8 @@ type Access struct {
 type Site struct {
 	Supervisor *Client
 	// Context is the kubeconfig's context that was used, or "" inside a pod.
-	Context string
+	Context          string
+	HasOtherContexts bool
 	// Namespace is the one that the kubeconfig's context names, or "".
 	Namespace string
 	Timeout   time.Duration
@@ -64,6 +65,7 @@ func Connect(access Access) (*Site, error) {
 	}
 	raw, _ := loader.RawConfig() // It was read a moment ago.
 	site.Context, site.Supervisor.overtime = cmp.Or(access.Context, raw.CurrentContext), site.overtime
+	site.HasOtherContexts = len(raw.Contexts) > 1
 	if namespace, _, err := loader.Namespace(); err == nil && namespace != "default" {
 		site.Namespace = namespace
 	}
