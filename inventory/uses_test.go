@@ -2,6 +2,7 @@ package inventory_test
 
 import (
 	"fmt"
+	"net/http"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -95,4 +96,43 @@ func TestWhatUsesARelease(t *testing.T) {
 	// Only the installed service must be signed.
 	g.Site.Forget(t, "vks", sample.TagOf(installed, ".sig"))
 	take(supervisor.Kubeconfig).Exits(1).Finds("bundle-signature", report.Fail, "vks:installed").Finds("bundle-signature", report.Warn, "vks:own")
+}
+
+func TestUsesThatAreEasilyTakenForNone(t *testing.T) {
+	g := gaptest.New(t)
+	supervisor, host := kubetest.Start(t, kubetest.SupervisorCRDs("v1beta2")...), g.Site.Host
+	take := func(kubeconfig string) gaptest.Outcome {
+		return g.Try(t, "inventory", host, "--kubeconfig", kubeconfig)
+	}
+	wantUse := func(o gaptest.Outcome, ending, want string) {
+		t.Helper()
+		if got := release(t, o, ending).InUse; got != want {
+			t.Errorf("%s: in use is %q, want %q\n%s", ending, got, want, o.Output)
+		}
+	}
+	var image string
+	for _, path := range []string{"whole", "damaged"} {
+		image = g.Site.Image(host+"/"+path, sample.Bytes("in both", 10))
+		g.Site.Bundle(host+"/"+path+":1", path, image)
+	}
+	g.Site.Chart(host+"/chart:1.0.0", "a: b")
+	supervisor.Apply(t, app("user", "alias.corp/elsewhere@"+sample.DigestOf(image)))
+	wantUse(take(supervisor.Kubeconfig), "whole:1", "shared")
+
+	g.Site.Forget(t, "damaged", sample.DigestOf(image))
+	o := take(supervisor.Kubeconfig)
+	wantUse(o, "whole:1", "yes")
+	wantUse(o, "chart:1.0.0", "no")
+
+	withoutPackages := supervisor.Front(t, func(w http.ResponseWriter, r *http.Request) bool {
+		isGone := strings.Contains(r.URL.Path, "data.packaging.carvel.dev")
+		if isGone {
+			http.NotFound(w, r)
+		}
+		return isGone
+	})
+	wantUse(take(withoutPackages).Finds("prune-safe", report.Unknown, "packages"), "chart:1.0.0", "unknown")
+
+	supervisor.Apply(t, object("addons.kubernetes.vmware.com/v1alpha1", "AddonRepository", "spec: {fetch: {helmRepository: {url: 'oci://"+host+"'}}}"))
+	wantUse(take(supervisor.Kubeconfig), "chart:1.0.0", "yes")
 }
