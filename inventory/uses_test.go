@@ -2,7 +2,6 @@ package inventory_test
 
 import (
 	"fmt"
-	"net/http"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -101,9 +100,7 @@ func TestWhatUsesARelease(t *testing.T) {
 func TestUsesThatAreEasilyTakenForNone(t *testing.T) {
 	g := gaptest.New(t)
 	supervisor, host := kubetest.Start(t, kubetest.SupervisorCRDs("v1beta2")...), g.Site.Host
-	take := func(kubeconfig string) gaptest.Outcome {
-		return g.Try(t, "inventory", host, "--kubeconfig", kubeconfig)
-	}
+	take := func() gaptest.Outcome { return g.Try(t, "inventory", host, "--kubeconfig", supervisor.Kubeconfig) }
 	wantUse := func(o gaptest.Outcome, ending, want string) {
 		t.Helper()
 		if got := release(t, o, ending).InUse; got != want {
@@ -117,22 +114,18 @@ func TestUsesThatAreEasilyTakenForNone(t *testing.T) {
 	}
 	g.Site.Chart(host+"/chart:1.0.0", "a: b")
 	supervisor.Apply(t, app("user", "alias.corp/elsewhere@"+sample.DigestOf(image)))
-	wantUse(take(supervisor.Kubeconfig), "whole:1", "shared")
+	wantUse(take(), "whole:1", "shared")
 
 	g.Site.Forget(t, "damaged", sample.DigestOf(image))
-	o := take(supervisor.Kubeconfig)
+	o := take()
 	wantUse(o, "whole:1", "yes")
 	wantUse(o, "chart:1.0.0", "no")
 
-	withoutPackages := supervisor.Front(t, func(w http.ResponseWriter, r *http.Request) bool {
-		isGone := strings.Contains(r.URL.Path, "data.packaging.carvel.dev")
-		if isGone {
-			http.NotFound(w, r)
-		}
-		return isGone
-	})
-	wantUse(take(withoutPackages).Finds("prune-safe", report.Unknown, "packages"), "chart:1.0.0", "unknown")
+	// An aggregated API that is down is missing from discovery.
+	supervisor.Delete(t, "CustomResourceDefinition.apiextensions.k8s.io", "packages.data.packaging.carvel.dev")
+	kubetest.Eventually(t, "the loss of the Package API", func() bool { return release(t, take(), "chart:1.0.0").InUse == "unknown" })
+	take().Finds("prune-safe", report.Unknown, "packages")
 
 	supervisor.Apply(t, object("addons.kubernetes.vmware.com/v1alpha1", "AddonRepository", "spec: {fetch: {helmRepository: {url: 'oci://"+host+"'}}}"))
-	wantUse(take(supervisor.Kubeconfig), "chart:1.0.0", "yes")
+	wantUse(take(), "chart:1.0.0", "yes")
 }

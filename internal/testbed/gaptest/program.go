@@ -2,11 +2,13 @@ package gaptest
 
 import (
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime/debug"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 
@@ -52,12 +54,21 @@ func build(root, dir, race string) error {
 	}
 	defer lock.Close()
 	source := filepath.Join(root, "cmd", "vks-airlock")
-	// go test reruns a cached test only if a file that it has read has changed.
-	if _, err := os.ReadDir(source); err != nil {
+	if err := readTree(root); err != nil {
 		return err
 	}
 	if out, err := exec.Command("go", "build", race, "-buildvcs=false", "-o", dir+string(filepath.Separator), source).CombinedOutput(); err != nil {
 		return fmt.Errorf("building the program: %w\n%s", err, out)
 	}
 	return nil
+}
+
+// readTree lists every directory of the checkout: go test reruns a cached test only if what it has read has changed.
+func readTree(root string) error {
+	return filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() && path != root && strings.HasPrefix(entry.Name(), ".") {
+			return filepath.SkipDir
+		}
+		return err
+	})
 }
