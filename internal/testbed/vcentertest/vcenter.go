@@ -77,12 +77,17 @@ type State struct {
 	EndState string
 }
 
+// creating guards a global that the simulator changes for each new model.
+var creating sync.Mutex
+
 // Start starts a vCenter that ends with the test.
 func Start(t testing.TB) *VCenter {
 	t.Helper()
 	model := simulator.VPX()
 	model.Host, model.ClusterHost, model.Machine, model.Portgroup = 0, 1, 0, 0
-	if err := model.Create(); err != nil {
+	creating.Lock()
+	err := model.Create()
+	if creating.Unlock(); err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(model.Remove)
@@ -93,7 +98,7 @@ func Start(t testing.TB) *VCenter {
 
 	client := rest.NewClient(&vim25.Client{Client: soap.NewClient(origin, false)})
 	client.Transport, v.Content = testbed.Transport(), library.NewManager(client)
-	err := client.Login(context.Background(), origin.User)
+	err = client.Login(context.Background(), origin.User)
 	if err == nil {
 		v.LibraryID, err = v.Content.CreateLibrary(context.Background(), library.Library{
 			Name: LibraryName, Type: "LOCAL", Storage: []library.StorageBacking{{Type: "DATASTORE", DatastoreID: model.Map().Any("Datastore").Reference().Value}},
