@@ -62,6 +62,7 @@ func (b *batch) planPushes(ctx context.Context) {
 		}
 	}
 	if greeting.IsHarbor() {
+		b.uploads.StaggerManifests()
 		for _, project := range b.groups(func(d *delivery) string { return projectOf(d.to.repository) }) {
 			b.judgeHarbor(ctx, project)
 		}
@@ -162,7 +163,8 @@ func (b *batch) runPush(ctx context.Context, d *delivery, meter *source.Meter) e
 	d.skipped.Add(inPlace)
 	var err error
 	if d.options.DryRun {
-		d.sent.Add(toSend)
+		d.sent.Add(toSend - d.push.BytesElsewhere())
+		d.skipped.Add(d.push.BytesElsewhere())
 	} else if err = d.push.Run(ctx, d.counter(ctx, meter)); err != nil {
 		err = fmt.Errorf("pushing to %s: %w", d.to.repository.Name(), err)
 	} else {

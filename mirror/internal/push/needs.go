@@ -124,6 +124,16 @@ func (p *Plan) Bytes() (toSend, inPlace int64) {
 	return toSend, inPlace
 }
 
+// BytesElsewhere returns the part of what is to be sent that a mount should save.
+func (p *Plan) BytesElsewhere() (total int64) {
+	for _, b := range p.blobs {
+		if b.isElsewhere && !b.isRepair {
+			total += b.Size
+		}
+	}
+	return total
+}
+
 // LackingTags returns the digests that only a tag would keep, and whose usual tag the survey did not find.
 // It returns none for a repository that holds nothing of the delivery.
 func (p *Plan) LackingTags() []string {

@@ -73,6 +73,8 @@ type plannedBlob struct {
 	isVital bool
 	// isLeftover is set for a blob that is there, although none of the manifests that need it is.
 	isLeftover bool
+	// isElsewhere is set for a layer that a kit leaves out, and another repository of the registry has.
+	isElsewhere bool
 }
 
 // Plan is what a push must write.

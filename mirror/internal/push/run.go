@@ -63,7 +63,9 @@ func (p *Plan) write(ctx context.Context, current *registry.Repository, s *slot)
 	if err := p.keepDisplaced(ctx, s); err != nil {
 		return err
 	}
-	return p.repo.PutManifest(ctx, s.reference, s.artifact.Manifest.MediaType, s.artifact.Raw)
+	return p.Uploads.putManifest(s.artifact.Digest, func() error {
+		return p.repo.PutManifest(ctx, s.reference, s.artifact.Manifest.MediaType, s.artifact.Raw)
+	})
 }
 
 // IsConfirmed reports whether a finished push needs no more reading back: the survey found all in place,

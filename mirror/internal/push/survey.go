@@ -10,6 +10,7 @@ import (
 	"github.com/vks-airlock/vks-airlock/internal/archive"
 	"github.com/vks-airlock/vks-airlock/internal/graph"
 	"github.com/vks-airlock/vks-airlock/internal/oci"
+	"github.com/vks-airlock/vks-airlock/internal/problem"
 	"github.com/vks-airlock/vks-airlock/internal/registry"
 )
 
@@ -41,10 +42,13 @@ func (p *Plan) findElsewhere(ctx context.Context, b *plannedBlob) error {
 	for _, holder := range p.Elsewhere[b.Digest] {
 		switch err := holder.ProbeBlob(ctx, b.Descriptor); {
 		case err == nil:
-			b.Blob = &graph.Blob{Descriptor: b.Descriptor, Repository: holder}
+			b.Blob, b.isElsewhere = &graph.Blob{Descriptor: b.Descriptor, Repository: holder}, true
 			return nil
 		case !graph.IsFault(err):
 			unanswered = fmt.Errorf("looking in %s for a layer of %s that the kit leaves out: %w", holder.Name(), p.source.Reference, err)
+			if registry.IsDenied(err) {
+				unanswered = problem.WithNext(unanswered, "use a login that may pull "+holder.Name()+", or build the kit with an inventory of this destination")
+			}
 		}
 	}
 	return unanswered

@@ -13,6 +13,23 @@ type Uploads struct {
 	byDigest sync.Map
 	// large has a place for each large blob that may flow at once, or is nil for no bound.
 	large chan struct{}
+	// manifests has a sync.Once for each digest, or is nil where the order of their writes does not matter.
+	manifests *sync.Map
+}
+
+// StaggerManifests lets the first write of each manifest end before another starts. Harbor would charge each of them.
+func (u *Uploads) StaggerManifests() { u.manifests = new(sync.Map) }
+
+func (u *Uploads) putManifest(digest string, put func() error) (err error) {
+	if u.manifests == nil {
+		return put()
+	}
+	first, _ := u.manifests.LoadOrStore(digest, new(sync.Once))
+	isFirst := false
+	if first.(*sync.Once).Do(func() { isFirst, err = true, put() }); isFirst {
+		return err
+	}
+	return put()
 }
 
 // BoundLarge lets only n large blobs flow at once. They fill the link anyway, and more of them would take
