@@ -6,7 +6,6 @@ import (
 
 	"github.com/vks-airlock/vks-airlock/bundle"
 	"github.com/vks-airlock/vks-airlock/harbor/internal/api"
-	"github.com/vks-airlock/vks-airlock/internal/oci"
 	"github.com/vks-airlock/vks-airlock/internal/registry"
 )
 
@@ -32,24 +31,4 @@ func (s *session) login(ctx context.Context) (api.Login, error) {
 		err = errTokenOnly
 	}
 	return api.Login{Username: auth.Username, Password: auth.Password}, err
-}
-
-// holds reports whether the repository, given as PROJECT/PATH, has a blob or a manifest.
-func (s *session) holds(ctx context.Context, repository string, content oci.Descriptor) (bool, error) {
-	parsed, err := registry.ParseRepository(s.host + "/" + repository)
-	if err != nil {
-		return false, err
-	}
-	reader := (*registry.Client)(s.client).Pull(parsed)
-	err = reader.ProbeBlob(ctx, content)
-	if registry.IsAbsent(err) && content.Size <= oci.MaxManifest {
-		_, err = reader.Manifest(ctx, content.Digest)
-	}
-	switch {
-	case err == nil || registry.IsWithheld(err):
-		return true, nil
-	case registry.IsAbsent(err):
-		return false, nil
-	}
-	return false, err
 }

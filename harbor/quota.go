@@ -1,19 +1,13 @@
 package harbor
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
-	"slices"
-	"sync/atomic"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/vks-airlock/vks-airlock/harbor/internal/api"
 	"github.com/vks-airlock/vks-airlock/internal/bytesize"
-	"github.com/vks-airlock/vks-airlock/internal/oci"
 	"github.com/vks-airlock/vks-airlock/report"
 )
 
@@ -70,14 +64,14 @@ func (s *session) compareQuota(ctx context.Context, quota api.Quota, content, le
 	var uncounted []string
 	// Asking every repository for every layer is slow, so it is done only where it can change the verdict.
 	if needed > free && needed <= quota.Limit {
-		shared, err := s.heldElsewhere(ctx, content, needed-free, free)
-		needed -= shared
+		charged, served, err := s.heldElsewhere(ctx, content, needed-free, free)
+		needed, leftover = needed-charged-served, leftover+served
 		if err != nil {
 			uncounted = []string{fmt.Sprintf("Layers that the project's other repositories hold would not be charged again, but could not be counted (it needs repository:list): %v", err)}
 		}
 	}
 	if needed <= free && needed+leftover > free {
-		charged, _ := s.heldElsewhere(ctx, leftoverSizes, needed+leftover-free, free-needed) // What cannot be counted stays in doubt.
+		charged, _, _ := s.heldElsewhere(ctx, leftoverSizes, needed+leftover-free, free-needed) // What cannot be counted stays in doubt.
 		leftover -= charged
 	}
 	// What the quota counts already is a part of what is used.
@@ -88,7 +82,7 @@ func (s *session) compareQuota(ctx context.Context, quota api.Quota, content, le
 		s.pass(checkQuota, "The copy adds at most %s, and %s of the quota of %s is free.", bytesize.Format(most), bytesize.Format(free), bytesize.Format(quota.Limit))
 	case least <= free:
 		s.add(quotaFinding(report.Unknown, quota, fmt.Sprintf(
-			"The repository holds %s of the layers already. If an interrupted copy or another release brought them, the copy fits. "+
+			"The project holds %s of the layers already. If an interrupted copy or another release brought them, the copy fits. "+
 				"If they are left from deleted artifacts, Harbor charges them again, and only %s is free.", bytesize.Format(leftover), bytesize.Format(free)), target))
 	default:
 		s.overQuota(quota, fmt.Sprintf(
@@ -107,57 +101,4 @@ func quotaFinding(status report.Status, quota api.Quota, message, target string,
 		Evidence: append([]string{fmt.Sprintf("%d of %d bytes are used", quota.Used, quota.Limit)}, evidence...),
 		Remedy:   fmt.Sprintf("Have an administrator raise the quota%s under %s, or delete artifacts and run garbage collection.", target, quotaPage),
 	}
-}
-
-// heldElsewhere adds up the content that another repository of the project holds already, largest first.
-// It stops once it has found enough, or once more than the free space is known to be new.
-func (s *session) heldElsewhere(ctx context.Context, content map[string]int64, enough, free int64) (int64, error) {
-	repositories, err := s.api.Repositories(ctx, s.project)
-	if err != nil {
-		return 0, err
-	}
-	var held, fresh int64
-	for _, digest := range slices.SortedFunc(maps.Keys(content), func(a, b string) int {
-		return cmp.Or(cmp.Compare(content[b], content[a]), cmp.Compare(a, b))
-	}) {
-		// A push's own repository serves its leftover layers too, which proves nothing.
-		others := slices.DeleteFunc(slices.Clone(repositories), func(repository string) bool {
-			return slices.ContainsFunc(s.pushes, func(p Push) bool { return p.Repository == s.host+"/"+repository && p.Loose[digest] > 0 })
-		})
-		found, err := s.anyHolds(ctx, others, oci.Descriptor{Digest: digest, Size: content[digest]})
-		if err != nil {
-			return held, err
-		}
-		if found {
-			held += content[digest]
-		} else {
-			fresh += content[digest]
-		}
-		if held >= enough || fresh > free {
-			break
-		}
-	}
-	return held, nil
-}
-
-func (s *session) anyHolds(ctx context.Context, repositories []string, content oci.Descriptor) (bool, error) {
-	var found atomic.Bool
-	var group errgroup.Group
-	group.SetLimit(parallelReads)
-	for _, repository := range repositories {
-		group.Go(func() error {
-			if found.Load() {
-				return nil
-			}
-			held, err := s.holds(ctx, repository, content)
-			if held {
-				found.Store(true)
-			}
-			return err
-		})
-	}
-	if err := group.Wait(); !found.Load() {
-		return false, err
-	}
-	return true, nil
 }

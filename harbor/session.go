@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/vks-airlock/vks-airlock/bundle"
 	"github.com/vks-airlock/vks-airlock/harbor/internal/api"
@@ -51,6 +52,8 @@ type session struct {
 	actions  reading[[]string]
 	settings reading[api.Project]
 	findings []report.Finding
+	// blobsInUse has, by repository, a function that reads its manifests once.
+	blobsInUse sync.Map
 }
 
 var projectName = regexp.MustCompile(`^[a-z0-9]+([._-][a-z0-9]+)*$`)

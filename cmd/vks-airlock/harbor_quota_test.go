@@ -77,6 +77,20 @@ func TestHarborQuotaDoesNotCountOnLayersOfDeletedImages(t *testing.T) {
 	s.mirror(s.Admin, release, p).gives(1, "harbor-quota=warn").says("exceed the configured upper limit")
 }
 
+func TestHarborQuotaDoesNotCountOnDeletedLayersOfAnotherRepository(t *testing.T) {
+	t.Parallel()
+	s, release := newHarborSite(t), newHarborRelease(t)
+	const quota = 1 << 20
+	p := s.NewProject(harbortest.Settings{Quota: quota})
+	s.mirror(s.Admin, release, p).gives(0)
+	size := p.State().Used
+	s.registry(http.MethodDelete, p, "manifests/"+release.signedImage, nil)
+	s.fill(p, quota-size+1)
+	again := []string{"mirror", release.archive, "--to-repo", p.Ref + "/again"}
+	s.run(s.Admin, append(again, "--dry-run")...).has("harbor-quota", report.Warn, "deleted artifacts")
+	s.run(s.Admin, again...).gives(1, "harbor-quota=warn").says("exceed the configured upper limit")
+}
+
 func TestHarborQuotaCountsLeftoverLayersThatAnotherRepositoryHolds(t *testing.T) {
 	t.Parallel()
 	s, release := newHarborSite(t), newHarborRelease(t)
