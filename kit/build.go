@@ -210,6 +210,9 @@ func (b *builder) advise(findings []report.Finding, services map[*source.Item]bo
 	}
 	for i, f := range findings {
 		it := byName[f.Object]
+		if it != nil && f.Status == report.Fail && b.chartOf[it.Reference] != "" {
+			findings[i].Evidence = append(slices.Clone(f.Evidence), "The values of the chart "+b.chartOf[it.Reference]+" name this image.")
+		}
 		if it == nil || it.AllowUnsigned {
 			continue
 		}

@@ -156,6 +156,12 @@ func TestEverySourceOfMirrorCanBeListed(t *testing.T) {
 	g.Expect(0, "verify", "ready/vks-3.6.3.yaml", g.ToSite.Host+"/site/tools/b@"+sample.DigestOf(second))
 }
 
+func TestAForgottenDownloadSaysWhereToGetIt(t *testing.T) {
+	g := newTrip(t)
+	g.list("- source: vks-3.7.0.yaml")
+	g.build(2).Stops("there is no file lists/vks-3.7.0.yaml", "VKS 3.7.0 from the vendor's support portal")
+}
+
 func TestAChartBringsItsImages(t *testing.T) {
 	g := newTrip(t)
 	chart, image := g.chart("secrets", "2.11.0_vmware.1", "test:\n  image: {repository: "+g.ToVendor.Host+"/tools/busybox, tag: '1.36'}\n")
@@ -172,6 +178,9 @@ func TestAChartBringsItsImages(t *testing.T) {
 			t.Errorf("%s is %s, want %s", reference, got, want)
 		}
 	}
+
+	g.Vendor.Forget(t, helmPath[1:]+"/containers/secrets/app", image)
+	g.build(1).Finds("bundle-complete", report.Fail, "values of the chart", "/secrets:2.11.0_vmware.1")
 
 	g.list("- chart: oci://" + g.ToVendor.Host + "/tools/busybox:1.36")
 	g.build(2).Stops("line 4", "no Helm chart")

@@ -138,6 +138,7 @@ func (w *wanted) addChartImages(ctx context.Context) error {
 			} else if ref.Digest != "" && tagged[tag] != ref.Digest {
 				ref.Tag = ""
 			}
+			w.chartOf[ref.String()] = c.Reference
 			w.add(&source.Item{Source: bundle.Source{Reference: ref.String()}, SignatureOptional: true}, w.lines[c.Item])
 		}
 		if len(others) > 0 {

@@ -109,7 +109,7 @@ func (p *planner) planService(hop catalog.Hop) {
 	}
 	why := fmt.Sprintf("The service YAML of VKS %s, which is installed over %s.%s", version, hop.From, flaw)
 	if pkg := p.yamls[version]; pkg == nil || slices.ContainsFunc(pkg.Images, catalog.IsDepot) {
-		download := fmt.Sprintf(`Download the YAML of VKS %s from the vendor's support portal (of two, the one with "legacy" in its name), and save it beside the list as %s.`, version, file)
+		download := downloadStep(version, file)
 		p.downloads, why = append(p.downloads, download), why+" "+download
 	}
 	p.draft.item(sourceEntry, file, why)

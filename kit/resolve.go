@@ -30,11 +30,13 @@ type wanted struct {
 	// lines has where the list first names an item, and charts the references of those whose images come too.
 	lines  map[*source.Item]int
 	charts map[string]bool
-	helm   []helmRepository
-	files  []*plainFile
-	yamls  []*plainFile
-	images []*wantedImage
-	have   *holdings.File
+	// chartOf has the chart that brought an image, by the image's reference.
+	chartOf map[string]string
+	helm    []helmRepository
+	files   []*plainFile
+	yamls   []*plainFile
+	images  []*wantedImage
+	have    *holdings.File
 
 	findings []report.Finding
 }
@@ -47,7 +49,7 @@ type helmRepository struct {
 // resolve reads every file that the list names, and dials nothing. Its error has all that is wrong.
 func resolve(ctx context.Context, l *list, resolver source.Resolver, partSize int64) (*wanted, error) {
 	resolver.Dir = filepath.Dir(l.path)
-	w := &wanted{list: l, resolver: resolver, lines: map[*source.Item]int{}, charts: map[string]bool{}}
+	w := &wanted{list: l, resolver: resolver, lines: map[*source.Item]int{}, charts: map[string]bool{}, chartOf: map[string]string{}}
 	var errs []error
 	for _, e := range l.entries {
 		errs = append(errs, w.at(e.line, w.resolveEntry(ctx, e, partSize)))
@@ -99,6 +101,11 @@ func (w *wanted) resolveEntry(ctx context.Context, e entry, partSize int64) erro
 	if strings.HasPrefix(e.value, "oci://") {
 		return problem.WithNext(problem.Input("%s is a Helm chart's address", e.value), "list it as chart:, which brings its images too")
 	}
+	if named := plannedName.FindStringSubmatch(e.value); named != nil {
+		if _, err := os.Stat(w.resolver.Path(e.value)); errors.Is(err, os.ErrNotExist) {
+			return problem.WithNext(problem.Input("there is no file %s", w.resolver.Path(e.value)), downloadStep(named[1], e.value))
+		}
+	}
 	items, err := w.resolver.All([]string{e.value})
 	if err != nil {
 		if isHelm, helmErr := w.addHelmYAML(w.resolver.Path(e.value), e.line); isHelm {
@@ -127,6 +134,10 @@ func (w *wanted) resolveEntry(ctx context.Context, e entry, partSize int64) erro
 
 // plannedName is how kit plan tells people to save a download.
 var plannedName = regexp.MustCompile(`^vks-(\d+\.\d+\.\d+)\.yaml$`)
+
+func downloadStep(version, file string) string {
+	return fmt.Sprintf(`Download the YAML of VKS %s from the vendor's support portal (of two, the one with "legacy" in its name), and save it beside the list as %s.`, version, file)
+}
 
 // checkVersionInName notices the wrong download, which would make a whole kit of the wrong release.
 func checkVersionInName(service *catalog.Service) error {
