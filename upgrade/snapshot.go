@@ -7,7 +7,6 @@ import (
 	"github.com/vks-airlock/vks-airlock/internal/problem"
 	"github.com/vks-airlock/vks-airlock/internal/userfile"
 	"github.com/vks-airlock/vks-airlock/upgrade/internal/checks"
-	"github.com/vks-airlock/vks-airlock/upgrade/internal/command"
 	"github.com/vks-airlock/vks-airlock/upgrade/internal/journal"
 	"github.com/vks-airlock/vks-airlock/upgrade/internal/snapshot"
 )
@@ -58,7 +57,7 @@ func (s *Snapshot) Save(path string) error {
 
 // Command suggests an upgrade command, such as "postflight", "--wait", "45m", for the site that the snapshot is of.
 func (s *Snapshot) Command(words ...string) string {
-	commands := command.Builder(s.data.Flags)
+	commands := s.data.Flags
 	if q := s.question.Load(); q != nil {
 		commands = q.Commands
 	}
