@@ -109,6 +109,20 @@ func TestAnswersAboutAnotherSupervisorAreUnknown(t *testing.T) {
 	want(t, s.run(s.gate))
 }
 
+func TestAVerdictThatMayBeAnotherSitesVouchesForNoSigner(t *testing.T) {
+	s := newManagedSite(t)
+	s.gate.Checks = []string{"signer-trust"}
+	snapshot, r := s.collect(s.gate)
+	want(t, r)
+	// Every test server is on loopback, which is never taken for another address.
+	saved, err := os.ReadFile(saveTo(t, snapshot))
+	if err != nil {
+		t.Fatal(err)
+	}
+	saved = bytes.Replace(saved, []byte(`"question":`), []byte(`"otherAddress": "https://192.0.2.11", "question":`), 1)
+	want(t, judgeFiles(t, upgrade.Gate{Checks: s.gate.Checks}, testbed.WriteFile(t, "elsewhere.json", saved)), "warn signer-trust")
+}
+
 func TestAnEmptyItemIsNoImage(t *testing.T) {
 	s := newManagedSite(t)
 	for _, name := range []string{"ob-4-photon-5-amd64-v1.35.9---vmware.1-vkr.1", "ob-5-ubuntu-2404-amd64-v1.35.9---vmware.1-vkr.1"} {

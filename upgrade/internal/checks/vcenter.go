@@ -75,6 +75,6 @@ var vcenterRegistry = &Check{ID: vsphere.CheckRegistry, Site: func(in *Input) []
 // trustedBySupervisor reports whether the Supervisor itself trusts this very bundle, now or in the baseline.
 func (in *Input) trustedBySupervisor(bundle *snapshot.Bundle) bool {
 	return slices.ContainsFunc([]*snapshot.Snapshot{in.Snapshot, in.Baseline}, func(s *snapshot.Snapshot) bool {
-		return s != nil && s.VCenter != nil && bundle.Summary.Digest != "" && s.VCenter.Verdict.Value.Trusts(bundle.Summary.Digest)
+		return s != nil && s.VCenter != nil && s.VCenter.OtherAddress == "" && bundle.Summary.Digest != "" && s.VCenter.Verdict.Value.Trusts(bundle.Summary.Digest)
 	})
 }
