@@ -59,18 +59,25 @@ func (s harborSite) fill(p *harbortest.Project, size int64) {
 	}
 }
 
-// Until garbage collection, Harbor serves a deleted image's layers, and charges them again with the next manifest.
-func TestHarborQuotaDoesNotCountOnLayersOfDeletedImages(t *testing.T) {
-	t.Parallel()
-	s, release := newHarborSite(t), newHarborRelease(t)
+// withDeletedImage returns a project that has lost an image of the release, and has just the room to take it back.
+func (s harborSite) withDeletedImage(release harborRelease) *harbortest.Project {
+	s.t.Helper()
 	const quota = 1 << 20
 	p := s.NewProject(harbortest.Settings{Quota: quota})
 	s.mirror(s.Admin, release, p).gives(0)
 	size := p.State().Used
 	if got := s.registry(http.MethodDelete, p, "manifests/"+release.signedImage, nil); got.Status != http.StatusAccepted {
-		t.Fatalf("deleting an image: %d %s", got.Status, got.Body)
+		s.t.Fatalf("deleting an image: %d %s", got.Status, got.Body)
 	}
 	s.fill(p, quota-size)
+	return p
+}
+
+// Until garbage collection, Harbor serves a deleted image's layers, and charges them again with the next manifest.
+func TestHarborQuotaDoesNotCountOnLayersOfDeletedImages(t *testing.T) {
+	t.Parallel()
+	s, release := newHarborSite(t), newHarborRelease(t)
+	p := s.withDeletedImage(release)
 	s.check(s.Admin, p, "--for", release.archive).gives(0)
 	s.fill(p, 1)
 	s.check(s.Admin, p, "--for", release.archive).gives(3, "harbor-quota=unknown").has("harbor-quota", report.Unknown, "deleted artifacts")
@@ -80,12 +87,8 @@ func TestHarborQuotaDoesNotCountOnLayersOfDeletedImages(t *testing.T) {
 func TestHarborQuotaDoesNotCountOnDeletedLayersOfAnotherRepository(t *testing.T) {
 	t.Parallel()
 	s, release := newHarborSite(t), newHarborRelease(t)
-	const quota = 1 << 20
-	p := s.NewProject(harbortest.Settings{Quota: quota})
-	s.mirror(s.Admin, release, p).gives(0)
-	size := p.State().Used
-	s.registry(http.MethodDelete, p, "manifests/"+release.signedImage, nil)
-	s.fill(p, quota-size+1)
+	p := s.withDeletedImage(release)
+	s.fill(p, 1)
 	again := []string{"mirror", release.archive, "--to-repo", p.Ref + "/again"}
 	s.run(s.Admin, append(again, "--dry-run")...).has("harbor-quota", report.Warn, "deleted artifacts")
 	s.run(s.Admin, again...).gives(1, "harbor-quota=warn").says("exceed the configured upper limit")
