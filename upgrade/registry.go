@@ -16,6 +16,7 @@ import (
 	"github.com/vks-airlock/vks-airlock/internal/problem"
 	"github.com/vks-airlock/vks-airlock/internal/registry"
 	"github.com/vks-airlock/vks-airlock/internal/source"
+	"github.com/vks-airlock/vks-airlock/internal/vsphere"
 	"github.com/vks-airlock/vks-airlock/report"
 	"github.com/vks-airlock/vks-airlock/upgrade/internal/checks"
 	"github.com/vks-airlock/vks-airlock/upgrade/internal/snapshot"
@@ -187,7 +188,8 @@ func (g Gate) readBundles(ctx context.Context, s *snapshot.Snapshot, w *watch) e
 		return service != nil && checks.Host(r.host(image)) == checks.Host(r.host(service.Image))
 	}
 
-	if service != nil && (slices.ContainsFunc(checks.BundleIDs, g.runs) || g.Baseline != nil && g.runs(checks.ServiceImage.ID)) {
+	needsDigest := g.Baseline != nil && g.runs(checks.ServiceImage.ID) || g.asksVCenter() && g.runs(vsphere.CheckService)
+	if service != nil && (slices.ContainsFunc(checks.BundleIDs, g.runs) || needsDigest) {
 		options := verify.Options{Trust: r.Trust}
 		var err error
 		// The pins are for the target: an earlier release may well have an earlier signer.

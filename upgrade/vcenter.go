@@ -9,6 +9,8 @@ import (
 	"github.com/vks-airlock/vks-airlock/upgrade/internal/snapshot"
 )
 
+func (g Gate) asksVCenter() bool { return !g.Postflight && g.VCenter.Server != "" }
+
 // readVCenter records vCenter's answers, if preflight has one and runs a check that needs it.
 func (g Gate) readVCenter(ctx context.Context, s *snapshot.Snapshot, w *watch) (err error) {
 	q := vsphere.Question{Registries: g.runs(vsphere.CheckRegistry), Verdicts: g.runs(vsphere.CheckService) || g.runs("signer-trust"), Libraries: g.runs(checks.VCenterLibrary.ID)}
@@ -16,7 +18,7 @@ func (g Gate) readVCenter(ctx context.Context, s *snapshot.Snapshot, w *watch) (
 	if service := s.Request.Service; service != nil {
 		q.Service, q.Version, q.Image, q.Dial = service.RefName, service.Version, service.Image, g.Registry.host(service.Image)
 	}
-	if g.Postflight || g.VCenter.Server == "" || !q.Libraries && (q.Image == "" || !q.Registries && !q.Verdicts) {
+	if !g.asksVCenter() || !q.Libraries && (q.Image == "" || !q.Registries && !q.Verdicts) {
 		return nil
 	}
 	// A wait must not try a login again that may have been refused.

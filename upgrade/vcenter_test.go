@@ -186,3 +186,21 @@ func TestVCentersAnswersAreSavedWithoutItsPassword(t *testing.T) {
 	}
 	want(t, judgeFiles(t, upgrade.Gate{VCenter: access}, without), "warn signer-trust", "warn vcenter-library", "warn vcenter-registry", "warn vcenter-service")
 }
+
+func TestAVerdictPassesOnlyForTheDigestThatTheRegistryHas(t *testing.T) {
+	s := newManagedSite(t)
+	s.gate.Checks = []string{"vcenter-service"}
+	want(t, s.run(s.gate))
+
+	s.vcenter.Change(func(v *vcentertest.State) { v.Versions[targetVKS].Digest = sample.Digest(nil) })
+	r := s.run(s.gate)
+	want(t, r, "warn vcenter-service")
+	wantText(t, text(r), "another digest")
+
+	s.gate.Service = serviceYAML(t, s.registry.Host+"/vks/target:gone")
+	s.vcenter.Change(s.mend)
+	s.vcenter.Change(func(v *vcentertest.State) { v.Versions[targetVKS].YAML = s.gate.Service.Data })
+	r = s.run(s.gate)
+	want(t, r, "unknown vcenter-service")
+	wantText(t, text(r), "digest in the registry was not read")
+}

@@ -52,7 +52,10 @@ func (in *Input) signatureVerdict(facts *vsphere.Facts) report.Finding {
 	case verdict.Status != "TRUSTED":
 		f.Status, f.Message = report.Unknown, "The Supervisor has no verdict on the bundle's signature: it says "+verdict.Status+"."
 		f.Remedy = "Check that the Supervisor reaches the registry, and has a login for a private project."
-	case bundle != nil && bundle.Summary.Digest != "" && !verdict.Trusts(bundle.Summary.Digest):
+	case bundle == nil || bundle.Summary.Digest == "":
+		f.Status, f.Message = report.Unknown, "The bundle's digest in the registry was not read, so the Supervisor's verdict of TRUSTED may be about another bundle."
+		f.Remedy = "See why the bundle cannot be read: " + in.Commands.Airlock("verify", in.Service.File)
+	case !verdict.Trusts(bundle.Summary.Digest):
 		leaveOpen(&f, report.Warn)
 		f.Message = "The Supervisor trusted another digest than the registry has now, so its verdict says nothing of this bundle."
 		f.Evidence, f.Remedy = append(f.Evidence, "The registry has "+bundle.Summary.Digest), "Find out who moved the tag, and wait for the Supervisor to look again."
