@@ -192,3 +192,19 @@ func TestIsPublic(t *testing.T) {
 		}
 	}
 }
+
+// The file is the example in the first release's manual. Never write it again: sites made theirs from it.
+func TestACatalogOfFormatOneOpensWhole(t *testing.T) {
+	known := must(catalog.Load("../testdata/catalog-v1.yaml"))
+	r, _ := known.Release("3.9.1")
+	if r.Lowest != 35 || r.Highest != 38 || r.UpgradeFrom != ">=3.6.0" || r.Supervisor != ">=1.33.0" || len(r.Sources) != 1 ||
+		r.Bundle != "registry.example/vks/3.9.1/vks:3.9.1" || r.Addons != "registry.example/vks/addons:3.9.0" || len(r.Before) != 1 {
+		t.Errorf("the release is %+v", r)
+	}
+	class, _ := known.ClusterClassFor(38)
+	path, _ := known.DepotPath("r.example/vsphere/supervisor/example/x:1")
+	matches := known.Recognize("proxyconnect tcp: dial: i/o timeout")
+	if class != "v3.9.0" || path != "supervisor-service-example/ga/x:1" || len(matches) != 1 || matches[0].Issue.ID != "proxy-timeout" {
+		t.Errorf("got the class %q, the depot path %q and the issues %+v", class, path, matches)
+	}
+}

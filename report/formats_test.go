@@ -276,3 +276,14 @@ func TestTheSchemaDocumentsEveryField(t *testing.T) {
 	}
 	compare(schema, reflect.TypeFor[report.Report](), "schemaVersion", "verdict", "exitCode")
 }
+
+// The first release wrote this file. The schema allows no other fields than today's, so none of its fields may go.
+func TestAReportOfFormatOneFollowsTheSchema(t *testing.T) {
+	data, err := os.ReadFile("../testdata/report-v1.json")
+	if err == nil {
+		err = reportschema.Validate(data)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+}
