@@ -188,12 +188,16 @@ func (g Gate) readBundles(ctx context.Context, s *snapshot.Snapshot, w *watch) e
 		return service != nil && checks.Host(r.host(image)) == checks.Host(r.host(service.Image))
 	}
 
-	needsDigest := g.Baseline != nil && g.runs(checks.ServiceImage.ID) || g.asksVCenter() && g.runs(vsphere.CheckService)
+	installed := checks.InstalledImage(s.Supervisor)
+	readsInstalled := !g.Postflight && besideTarget(installed) && installed != service.Image
+	// service-image compares the target's digest with the baseline's and the installed one. Of a public host it needs only the name.
+	hasEarlier := g.Baseline != nil || readsInstalled && !catalog.IsPublic(installed)
+	needsDigest := hasEarlier && g.runs(checks.ServiceImage.ID) || g.asksVCenter() && g.runs(vsphere.CheckService)
 	if service != nil && (slices.ContainsFunc(checks.BundleIDs, g.runs) || needsDigest) {
 		options := verify.Options{Trust: r.Trust}
 		var err error
 		// The pins are for the target: an earlier release may well have an earlier signer.
-		if installed := checks.InstalledImage(s.Supervisor); !g.Postflight && installed != service.Image && besideTarget(installed) {
+		if readsInstalled {
 			options.Installed, err = read(snapshot.InstalledBundle, installed, verify.Options{ExpiryWarns: true})
 		}
 		if err == nil {

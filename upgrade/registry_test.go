@@ -82,6 +82,19 @@ func TestPreflightVerifiesTheTargetAndTheInstalledBundle(t *testing.T) {
 	wantText(t, text(r), "the installed bundle", "429547")
 }
 
+func TestServiceImageAloneKnowsTheInstalledBundleUnderAnotherTag(t *testing.T) {
+	s := newMirroredSite(t)
+	s.gate.Checks = []string{"service-image"}
+	want(t, s.run(s.gate))
+
+	for _, image := range []string{"/vks/installed:3.6.0", "/vks/target:3.6.3"} {
+		s.registry.Bundle(s.registry.Host+image, "one bundle")
+	}
+	r := s.run(s.gate)
+	want(t, r, "fail service-image")
+	wantText(t, text(r), "would not upgrade anything")
+}
+
 func TestOnlyNamedRegistriesAreDialled(t *testing.T) {
 	s := newMirroredSite(t)
 	other := testbed.StartProxy(t, s.registry.Host)

@@ -388,7 +388,7 @@ checks:
   basis: the service YAML; VKS 3.7 release notes (vendor); the minors of each VKS are from the field; what compatibility-check_data means is inferred
 - id: service-image
   command: vks-airlock upgrade preflight --check service-image --service YAML
-  summary: The registered Package names the YAML's image, and not a public host.
+  summary: The registered Package names the YAML's image, and not a public host. The image is not the installed version's bundle.
   detail: |-
     Fails when the registered Package names a public host or another image than the YAML, and when VKS's package
     cannot pull its image (MANIFEST_UNKNOWN, a public host, no depot). Skips while the version is not registered,
